@@ -1,0 +1,26 @@
+"""Semi-supervised classification: a few labels in, labels for the rest and a model out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from halflit.errors import InputError
+
+if TYPE_CHECKING:
+    from halflit.classifier import Classifier
+    from halflit.training import Pool, Schedule, Trainer
+
+__all__ = ["Classifier", "InputError", "Pool", "Schedule", "Trainer"]
+
+_HOMES = {"Classifier": "classifier", "Pool": "training", "Schedule": "training", "Trainer": "training"}
+_PACKAGES = ("augment", "ingredients", "methods", "networks", "selectors")
+
+
+def __getattr__(name: str) -> Any:
+    # Importing torch takes seconds, and `halflit --help` should not wait for it.
+    if name in _HOMES:
+        return getattr(import_module(f"halflit.{_HOMES[name]}"), name)
+    if name in _PACKAGES:
+        return import_module(f"halflit.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("halflit")
+    raise AttributeError(f"module 'halflit' has no attribute {name!r}")

@@ -1,0 +1,11 @@
+"""Built-in networks. Each builds a plain `nn.Module` from inputs to logits."""
+
+from halflit.networks.architecture import Architecture
+from halflit.networks.cnn import SmallCNN
+from halflit.networks.head import features_and_logits
+from halflit.networks.mlp import MLP
+from halflit.networks.wide_resnet import WideResNet
+
+NETWORKS: dict[str, Architecture] = {network.name: network for network in (SmallCNN(), WideResNet(), MLP())}
+
+__all__ = ["MLP", "NETWORKS", "Architecture", "SmallCNN", "WideResNet", "features_and_logits"]

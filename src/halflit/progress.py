@@ -1,0 +1,14 @@
+"""How long work tells its caller what is going on."""
+
+
+class Listener:
+    """Hears nothing. Override either method to show progress or notices."""
+
+    def advance(self, task: str, done: int, total: int) -> None:
+        """`done` of the `total` units of `task` are finished."""
+
+    def notice(self, message: str) -> None:
+        """Something that the user should know."""
+
+
+SILENT = Listener()

@@ -1,0 +1,41 @@
+"""Running a network without training it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from halflit.progress import SILENT, Listener
+from halflit.training.pool import Pool
+
+VALUES_A_CHUNK = 200_000  # of input; keeps the activations of small networks in the CPU's cache
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    modes = [(layer, layer.training) for layer in network.modules()]
+    network.eval()
+    try:
+        yield
+    finally:
+        for layer, training in modes:
+            layer.training = training
+
+
+def chunks(pool: Pool, ids: Tensor) -> tuple[Tensor, ...]:
+    """`ids` in pieces of nearly equal size, each small enough for one forward pass."""
+    rows = min(max(VALUES_A_CHUNK // max(pool.fetch(ids[:1]).numel(), 1), 16), 8192)
+    return ids.tensor_split(-(-len(ids) // rows) or 1)
+
+
+@torch.no_grad()
+def predict_probabilities(network: nn.Module, pool: Pool, listener: Listener = SILENT) -> Tensor:
+    """Class probabilities for every row, on the CPU. Always in float32, so that machines agree."""
+    parts, done = [], 0
+    with evaluating(network):
+        for ids in chunks(pool, torch.arange(len(pool), device=pool.device)):
+            parts.append(network(pool.fetch(ids)).softmax(-1).cpu())
+            done += len(ids)
+            listener.advance("Predicting", done, len(pool))
+    return torch.cat(parts)

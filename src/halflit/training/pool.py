@@ -1,0 +1,59 @@
+"""Rows with stable ids, and the views that methods draw of them."""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import default_collate
+
+from halflit.methods import Batch
+from halflit.randomness import CPU
+
+Augmentation = Callable[[Tensor], Tensor]
+
+
+class Pool:
+    """All rows of a run, labelled or not. A row's id is its position.
+
+    Args:
+        rows: a tensor or array, which stays resident, or a map-style `Dataset` of inputs or of tuples that begin
+            with the input. uint8 is read as pixels and scaled to 0..1, one batch at a time.
+        weak: a function from a batch to an augmented batch. The default changes nothing.
+        strong: the same, applied on top of `weak` for the methods that want a harder view.
+    """
+
+    def __init__(self, rows: Any, *, weak: Augmentation | None = None, strong: Augmentation | None = None) -> None:
+        self.rows = torch.as_tensor(rows) if isinstance(rows, np.ndarray) else rows
+        self.weak, self.strong = weak or _unchanged, strong or _unchanged
+        self.device = self.rows.device if isinstance(self.rows, Tensor) else CPU
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def to(self, device: torch.device) -> Self:
+        moved = copy(self)
+        moved.device = device
+        if isinstance(self.rows, Tensor):
+            moved.rows = self.rows.to(device)
+        return moved
+
+    def fetch(self, ids: Tensor) -> Tensor:
+        """The float32 inputs of these rows, on the pool's device."""
+        if isinstance(self.rows, Tensor):
+            inputs = self.rows[ids]
+        else:
+            items = default_collate([self.rows[row] for row in ids.tolist() or [0]])
+            inputs = (items if isinstance(items, Tensor) else items[0])[: len(ids)].to(self.device)
+        return inputs / 255 if inputs.dtype == torch.uint8 else inputs.float()
+
+    def batch(self, ids: Tensor) -> Batch:
+        inputs = self.fetch(ids)
+        # The clone keeps an augmentation that works in place from changing the other views.
+        return Batch(ids, inputs, lambda: self.weak(inputs.clone()), lambda: self.strong(self.weak(inputs.clone())))
+
+
+def _unchanged(inputs: Tensor) -> Tensor:
+    return inputs

@@ -1,0 +1,36 @@
+"""How long and how fast a network is trained."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import nn
+
+from halflit.ingredients import decay_groups, linear_ramp
+from halflit.settings import Count, Fraction, NonNegative, Positive, Settings, Share
+from halflit.training.hardware import Precision
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule(Settings):
+    steps: Count = 1000
+    batch_size: Count = 32  # labelled rows a step
+    unlabelled_batch_size: Count = 32
+    optimiser: Literal["adamw", "sgd"] = "adamw"  # SGD has Nesterov momentum 0.9
+    learning_rate: Positive = 0.02
+    warm_up: Share = 0.03  # share of the run
+    anneal: Share = 1.0  # the rate follows this much of a quarter cosine: 0 is constant, 1 ends at zero
+    weight_decay: NonNegative = 0.1
+    ema_decay: Fraction = 0.99
+    precision: Precision = "auto"
+
+    def learning_rate_at(self, step: int) -> float:
+        warmth = linear_ramp((step + 1) / self.steps, self.warm_up)
+        return self.learning_rate * warmth * math.cos(self.anneal * math.pi / 2 * step / self.steps)
+
+    def build_optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
+        groups = decay_groups(network, self.weight_decay)
+        if self.optimiser == "sgd":
+            return torch.optim.SGD(groups, self.learning_rate, momentum=0.9, nesterov=True, fused=True)
+        return torch.optim.AdamW(groups, self.learning_rate, fused=True)

@@ -1,0 +1,76 @@
+"""Each ingredient against values worked out by hand."""
+
+import math
+
+import pytest
+import torch
+from torch import nn, tensor
+from torch.testing import assert_close
+
+from halflit import ingredients
+
+
+def test_sharpening():
+    assert_close(ingredients.sharpen(tensor([[0.6, 0.3, 0.1]]), 0.5), tensor([[36, 9, 1]]) / 46)
+    assert_close(ingredients.sharpen(tensor([[0.75, 0.25, 0.0]]), 1), tensor([[0.75, 0.25, 0.0]]))
+
+
+def test_guessing_averages_probabilities_and_not_logits():
+    logits = tensor([[[0.9, 0.1]], [[0.5, 0.5]]]).log().requires_grad_()
+    guess = ingredients.guess_labels(logits)
+    assert_close(guess, tensor([[0.7, 0.3]]))
+    assert not guess.requires_grad
+
+
+def test_losses():
+    logits, targets = tensor([[0.25, 0.75]]).log(), tensor([[0.5, 0.5]])
+    assert_close(ingredients.squared_error(logits, targets), tensor([1 / 16]))
+    assert_close(ingredients.cross_entropy(logits, targets), tensor([math.log(16 / 3) / 2]))
+    assert_close(ingredients.kl_divergence(logits, targets), tensor([math.log(4 / 3) / 2]))
+    assert_close(ingredients.kl_divergence(logits, tensor([[1.0, 0.0]])), tensor([math.log(4)]))
+
+
+def test_mix():
+    mixed = ingredients.mix(tensor([[[0.0, 4.0]], [[8.0, 0.0]]]), tensor([1, 0]), tensor([0.75, 0.5]))
+    assert_close(mixed, tensor([[[2.0, 3.0]], [[4.0, 2.0]]]))
+
+
+def test_mixup_weights_follow_the_folded_beta():
+    torch.manual_seed(0)
+    weights = ingredients.mixup_weights(20_000, 1)  # uniform on 0.5..1
+    assert_close(weights.quantile(tensor([0.0, 0.5, 1.0])), tensor([0.5, 0.75, 1.0]), atol=0.01, rtol=0)
+
+
+def test_mixup_treats_inputs_and_targets_alike_with_a_weight_for_each_row():
+    torch.manual_seed(0)
+    inputs = torch.randn(50, 3)
+    mixed, shares = ingredients.mixup(inputs, torch.eye(50), 0.75)
+    assert_close(mixed, shares @ inputs)
+    assert shares.diag().min() >= 0.5
+    assert len(shares.diag().unique()) > 40
+    assert_close(ingredients.mixup(inputs, torch.eye(50), 0)[0], inputs)
+
+
+def test_ramps():
+    assert [ingredients.linear_ramp(progress, 0.5) for progress in (0, 0.125, 0.5, 0.9)] == [0, 0.25, 1, 1]
+    assert ingredients.linear_ramp(0, 0) == 1
+    gaussian = [ingredients.gaussian_ramp(progress, 0.5) for progress in (0, 0.25, 0.8)]
+    assert gaussian == pytest.approx([math.exp(-5), math.exp(-1.25), 1])
+
+
+def test_weight_decay_is_decoupled_and_spares_all_but_kernels():
+    network = nn.Sequential(nn.Conv1d(1, 1, 1), nn.BatchNorm1d(1))
+    for parameter in network.parameters():
+        nn.init.ones_(parameter).grad = torch.zeros_like(parameter)
+    torch.optim.AdamW(ingredients.decay_groups(network, 0.5), lr=0.1).step()
+    assert [parameter.item() for parameter in network.parameters()] == pytest.approx([0.95, 1, 1, 1])
+
+
+def test_weight_ema():
+    network = nn.Linear(1, 1, bias=False)
+    ema, seen = ingredients.WeightEMA(network, 0.6), []
+    for step, value in enumerate((10.0, 20.0, 40.0)):
+        nn.init.constant_(network.weight, value)
+        ema.update(step)
+        seen.append(ema.average.weight.item())
+    assert seen == pytest.approx([10, 15, 0.6 * 15 + 0.4 * 40])

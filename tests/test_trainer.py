@@ -1,0 +1,116 @@
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+from torch.utils.data import TensorDataset
+
+from halflit import InputError, Pool, Schedule, Trainer
+from halflit.methods import MixMatch, Supervised
+from halflit.networks import MLP, SmallCNN, WideResNet, features_and_logits
+from halflit.selectors import Random, Retrieve
+from halflit.training.hardware import has_native_bf16
+from halflit.training.sampling import Batches
+from samples import blobs, same_weights, small_network, small_trainer
+
+
+def test_the_seed_alone_decides_the_weights():
+    def weights(seed):
+        trainer = small_trainer(selector=Retrieve(), network=small_network(dropout=0.2), seed=seed)
+        torch.seed()
+        return trainer.fit().model
+
+    assert same_weights(weights(1), weights(1))
+    assert not same_weights(weights(1), weights(2))
+
+
+def test_batches_pass_evenly_over_the_rows_and_depend_on_their_number_alone():
+    batches = Batches(torch.arange(10, 17), 5, seed=0)
+    drawn = torch.cat([batches[number] for number in range(7)])
+    assert drawn.bincount()[10:].tolist() == [5] * 7
+    assert len(batches[5000]) == 5
+    assert torch.equal(batches[3], drawn[15:20])
+
+
+def test_training_starts_warm_and_then_draws_from_each_round_s_subset():
+    drawn = []
+
+    class Watched(MixMatch):
+        def update(self, step, plan, logits):
+            drawn.append(set(step.unlabelled.ids.tolist()))
+
+    trainer = small_trainer(Watched(), Random(budget=0.25, warm_start=0.5, rounds=2), steps=20).fit()
+    first, second = (set(done.rows.tolist()) for done in trainer.rounds)
+    assert [done.step for done in trainer.rounds] == [10, 15]
+    assert len(first) == len(second) == 57
+    assert first != second
+    assert len(set().union(*drawn[:10])) == 228
+    assert set().union(*drawn[10:15]) == first
+    assert set().union(*drawn[15:]) == second
+
+
+def test_evidence_is_the_gradient_of_the_method_s_loss_at_the_head():
+    X, _, labels = blobs()
+    trainer = Trainer(
+        small_network(),
+        X,
+        labels,
+        method=MixMatch(temperature=0.5),
+        device="cpu",
+        schedule=Schedule(steps=5, precision="fp32"),
+    ).fit()
+    features, gradients, _ = trainer.survey(visits=1).evidence(torch.tensor([20, 30]))
+
+    probabilities = trainer.network.eval()(torch.tensor(X[[30]])).softmax(1)
+    target = probabilities.detach() ** 2 / (probabilities.detach() ** 2).sum()
+    (expected,) = torch.autograd.grad((probabilities - target).square().mean(), trainer.network[-1].weight)
+    assert_close(gradients[1].T @ features[1], expected)
+
+
+def test_a_dataset_trains_like_its_tensor():
+    X, truth, _ = blobs()
+    dataset = TensorDataset(torch.tensor(X), torch.tensor(truth))
+    assert same_weights(small_trainer(X=dataset).fit().model, small_trainer().fit().model)
+
+
+def test_bf16_trains_and_selects():
+    trainer = small_trainer(selector=Retrieve(), schedule=Schedule(steps=30, precision="bf16"))
+    kinds = set()
+    trainer.network[0].register_forward_hook(lambda layer, inputs, output: kinds.add(output.dtype))
+    probabilities = trainer.fit().predict_proba()
+    assert kinds == {torch.bfloat16}
+    assert (probabilities.argmax(1).numpy() == blobs()[1]).mean() > 0.9
+
+
+@pytest.mark.parametrize(("flags", "native"), [({"avx2": True, "avx512_f": True}, False), ({"amx_bf16": True}, True)])
+def test_bf16_is_chosen_only_where_it_is_native(monkeypatch, flags, native):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: flags)
+    assert has_native_bf16(torch.device("cpu")) is native
+
+
+def test_bad_labels_are_refused():
+    X, truth, labels = blobs()
+    for wrong, message in ((labels[1:], "shape"), (labels * 0 - 1, "No row is labelled"), (truth + 1, "3 outputs")):
+        with pytest.raises(InputError, match=message):
+            Trainer(small_network(), Pool(X), wrong, method=Supervised())
+    with pytest.raises(InputError, match="No row is unlabelled"):
+        Trainer(small_network(), X, truth)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "shape"),
+    [(SmallCNN(), (1, 3, 5)), (SmallCNN(), (3, 96, 64)), (WideResNet(), (3, 32, 32)), (MLP(depth=2), (7,))],
+)
+def test_networks_end_in_a_linear_head(architecture, shape):
+    network = architecture.build(shape, 4)
+    features, logits = features_and_logits(network, torch.rand(2, *shape))
+    assert logits.shape == (2, 4)
+    assert_close(network[-1](features), logits)
+
+
+def test_wrn_28_2_has_its_known_size():
+    assert sum(parameter.numel() for parameter in WideResNet().build((3, 32, 32), 10).parameters()) == 1_467_610
+
+
+def test_a_network_without_a_linear_head_cannot_be_selected_for():
+    with pytest.raises(InputError, match="Linear"):
+        features_and_logits(nn.Sequential(nn.Linear(2, 2), nn.Tanh()), torch.ones(1, 2))
