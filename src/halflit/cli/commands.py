@@ -1,0 +1,155 @@
+"""The commands. Each imports its job when it runs, so that `--help` does not wait for torch."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+import halflit
+from halflit.cli import options
+from halflit.cli.terminal import terminal
+
+if TYPE_CHECKING:
+    from halflit.data import Layout
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(halflit.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _halflit(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Semi-supervised classification: a few labels in, labels for the rest and a model out."""
+
+
+@app.command()
+def fit(
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="RUN", help="The folder for the predictions, model and summary.")],
+    unlabelled: options.Unlabelled = None,
+    label: options.Label = None,
+    id_column: options.Id = None,
+    columns: options.Columns = None,
+    missing_label: options.MissingLabel = None,
+    test: options.Test = None,
+    method: options.Method = "auto",
+    selector: options.Selector = "auto",
+    budget: options.Budget = None,
+    encoder: options.Encoder = "auto",
+    network: options.Network = "auto",
+    steps: options.Steps = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    assignments: options.Set = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Learn from DATA, label its unlabelled rows and save a model."""
+    with terminal() as listener:
+        from halflit.jobs import fit as job
+
+        classifier = halflit.Classifier(
+            method,
+            selector,
+            budget=budget,
+            encoder=encoder,
+            network=network,
+            steps=steps,
+            settings=options.parse_settings(assignments),
+            device=device,
+            random_state=seed,
+        )
+        layout = _layout(label, id_column, columns, missing_label)
+        summary = job.fit(
+            classifier,
+            data,
+            out,
+            layout=layout,
+            unlabelled=unlabelled,
+            test=test,
+            overwrite=overwrite,
+            listener=listener,
+        )
+    rows, seconds = summary["rows"]["unlabelled"], summary["seconds"]["total"]
+    print(f"Labelled {rows:,} rows in {seconds:.0f} s: {out / 'predictions.csv'}\nModel: {out / 'model'}")
+    if summary["test"]:
+        print(f"Test: {_accuracy_line(summary['test'])}")
+
+
+@app.command()
+def predict(
+    run: options.Run,
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="FILE", help="A .csv, .parquet or .jsonl file.")],
+    probabilities: Annotated[bool, Option("--probabilities", help="Add a column p_CLASS for each class.")] = False,
+    id_column: options.Id = None,
+    columns: options.Columns = None,
+    device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Label every row of DATA with a saved model."""
+    with terminal() as listener:
+        from halflit.jobs import apply
+
+        layout = _layout(None, id_column, columns, None)
+        rows = apply.predict(
+            run,
+            data,
+            out,
+            layout=layout,
+            probabilities=probabilities,
+            overwrite=overwrite,
+            device=device,
+            listener=listener,
+        )
+    print(f"Wrote {rows:,} rows: {out}")
+
+
+@app.command()
+def evaluate(
+    run: options.Run,
+    data: options.Data,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, with each class's recall.")] = False,
+    label: options.Label = None,
+    columns: options.Columns = None,
+    missing_label: options.MissingLabel = None,
+    device: options.Device = "auto",
+) -> None:
+    """Score a saved model on the labelled rows of DATA."""
+    with terminal() as listener:
+        from halflit.jobs import apply
+
+        layout = _layout(label, None, columns, missing_label)
+        result = apply.evaluate(run, data, layout=layout, device=device, listener=listener)
+    print(json.dumps(result, indent=2) if as_json else _accuracy_line(result))
+
+
+@app.command()
+def demo(seed: options.Seed = 0) -> None:
+    """Run MixMatch with RETRIEVE on a small set of handwritten digits. Needs no network."""
+    with terminal() as listener:
+        from halflit.jobs import demo as job
+
+        result = job.demo(seed, listener)
+    print(f"Handwritten digits: {result.labelled} labelled and {result.unlabelled:,} unlabelled images.")
+    print(f"Accuracy without the unlabelled rows (supervised):       {result.accuracy_without:.1%}")
+    print(f"Accuracy with the unlabelled rows (MixMatch + RETRIEVE): {result.accuracy_with:.1%}")
+
+
+def _layout(label: str | None, id_column: str | None, columns: str | None, missing_label: str | None) -> "Layout":
+    from halflit.data import Layout
+
+    return Layout(label, id_column, options.split_names(columns) if columns else None, missing_label)
+
+
+def _accuracy_line(result: dict[str, Any]) -> str:
+    return f"accuracy {result['accuracy']:.2%}, balanced {result['balanced_accuracy']:.2%}, on {result['rows']:,} rows"

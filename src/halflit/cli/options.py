@@ -1,0 +1,46 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from halflit.errors import InputError
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder of images, Parquet with image cells, or .npz.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="The --out folder of `halflit fit`, or its model/ folder.")]
+Unlabelled = Annotated[Path | None, Option("--unlabelled", "--unlabeled", help="More rows; their labels are ignored.")]
+Test = Annotated[Path | None, Option(help="Labelled rows, scored once at the end. They steer nothing.")]
+
+Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of labels.  [default: label]")]
+Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids.  [default: id]")]
+Columns = Annotated[str | None, Option(metavar="A,B", help="The columns to learn from.")]
+MissingLabel = Annotated[str | None, Option(metavar="TEXT", help="A label that marks unlabelled rows, beside blanks.")]
+
+Method = Annotated[str, Option(metavar="NAME", help="auto, supervised or mixmatch.")]
+Selector = Annotated[str, Option(metavar="NAME", help="auto, all, random or retrieve.")]
+Budget = Annotated[
+    float | None,
+    Option(help="The share of the pool kept at a time; it shortens the default schedule too.  [when selecting: 0.3]"),
+]
+Encoder = Annotated[str, Option(metavar="NAME", help="auto or none: both train on the rows themselves.")]
+Network = Annotated[str, Option(metavar="NAME", help="auto, cnn, wrn-28-2 or mlp.")]
+Steps = Annotated[int | None, Option(help="Optimiser steps to take.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, mps, ...")]
+Set = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change any setting. May be repeated.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Write to an --out that is in use.")]
+
+
+def split_names(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+
+
+def parse_settings(assignments: list[str] | None) -> dict[str, str]:
+    settings = {}
+    for assignment in assignments or []:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, not {assignment!r}.")
+        settings[name.strip().replace("-", "_")] = value.strip()
+    return settings

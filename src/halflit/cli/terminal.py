@@ -1,0 +1,72 @@
+"""Progress, notices and errors, all on standard error."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+import typer
+from rich.console import Console
+from rich.progress import Progress, TaskID
+
+from halflit.errors import InputError
+from halflit.progress import Listener
+
+SECONDS_BETWEEN_LINES = 10
+
+
+class Lines(Listener):
+    """For logs: a plain line now and then."""
+
+    def __init__(self) -> None:
+        self._task, self._done = "", 0
+        self._started = self._shown = 0.0
+
+    def advance(self, task: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if task != self._task or done <= self._done:
+            self._started = self._shown = now
+        elif now - self._shown >= SECONDS_BETWEEN_LINES:
+            left = timedelta(seconds=round((now - self._started) * (total - done) / done))
+            self.notice(f"{task}: {done:,} of {total:,}, {left} left")
+            self._shown = now
+        self._task, self._done = task, done
+
+    def notice(self, message: str) -> None:
+        print(message, file=sys.stderr, flush=True)
+
+
+class Bars(Listener):
+    """For terminals: a bar with the time left, for each task in progress."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._bars: dict[str, TaskID] = {}
+
+    def advance(self, task: str, done: int, total: int) -> None:
+        if task not in self._bars:
+            self._bars[task] = self._progress.add_task(task)
+        self._progress.update(self._bars[task], completed=done, total=total)
+        if done == total:
+            self._progress.remove_task(self._bars.pop(task))
+
+    def notice(self, message: str) -> None:
+        self._progress.console.print(message, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+@contextmanager
+def terminal() -> Iterator[Listener]:
+    """A listener for one command. A user's mistake ends in one message and status 2, and Ctrl-C in 130."""
+    try:
+        if sys.stderr.isatty():
+            with Progress(console=Console(stderr=True), transient=True, refresh_per_second=2) as progress:
+                yield Bars(progress)
+        else:
+            yield Lines()
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(2) from error
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        raise typer.Exit(130) from None

@@ -1,0 +1,100 @@
+"""Image files to uint8 pixels, as a person sees them."""
+
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from halflit.errors import InputError, first_few
+from halflit.progress import SILENT, Listener
+
+# Pillow can open more, some of them by running other programs.
+FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
+CHUNK = 256
+WORTH_PROCESSES = 20_000  # small images hold the interpreter lock, but a process takes half a second to start
+
+
+@dataclass(frozen=True, slots=True)
+class ImageFile:
+    name: str  # for messages
+    content: Path | bytes | np.ndarray
+
+
+def sizes(files: Sequence[ImageFile]) -> list[tuple[int, int]]:
+    """The upright (height, width) of each file that opens."""
+    found = []
+    for file in files:
+        with suppress(Exception), _open(file.content) as image:
+            turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            found.append(image.size if turned else (image.height, image.width))
+    return found
+
+
+def decode(
+    files: Sequence[ImageFile], size: tuple[int, int], listener: Listener = SILENT
+) -> tuple[np.ndarray, dict[int, str]]:
+    """(rows, height, width, channels) pixels, with one channel if every image is grey, and why any row failed."""
+    from joblib import Parallel, delayed
+
+    starts = range(0, len(files), CHUNK)
+    workers = Parallel(-1, prefer="processes" if len(files) >= WORTH_PROCESSES else "threads", return_as="generator")
+    jobs = (delayed(_decode_chunk)([file.content for file in files[start : start + CHUNK]], size) for start in starts)
+    pixels = np.zeros((len(files), *size, 1), np.uint8)
+    failures: dict[int, str] = {}
+    for start, (chunk, reasons) in zip(starts, workers(jobs), strict=True):
+        if chunk.shape[-1] > pixels.shape[-1]:
+            pixels = pixels.repeat(3, axis=-1)
+        pixels[start : start + len(chunk)] = chunk
+        failures |= {start + row: f"{files[start + row].name} ({reason})" for row, reason in reasons.items()}
+        listener.advance("Reading images", start + len(chunk), len(files))
+    return pixels, failures
+
+
+def refuse_unreadable(labelled: dict[int, str]) -> None:
+    if labelled:
+        raise InputError(f"A labelled image cannot be read: {first_few(labelled.values())}. Replace or remove it.")
+
+
+def name_skipped(unreadable: dict[int, str], listener: Listener) -> None:
+    if unreadable:
+        listener.notice(f"Skipped, as unreadable: {first_few(unreadable.values())}.")
+
+
+def _decode_chunk(
+    contents: list[Path | bytes | np.ndarray], size: tuple[int, int]
+) -> tuple[np.ndarray, dict[int, str]]:
+    pixels, reasons = np.zeros((len(contents), 3, *size), np.uint8), {}
+    for row, content in enumerate(contents):
+        try:
+            with _open(content) as image:
+                pixels[row] = np.atleast_3d(np.asarray(_as_seen(image, size))).transpose(2, 0, 1)
+        except UnidentifiedImageError:
+            reasons[row] = "empty, or not an image in a supported format"
+        except Exception as error:  # Pillow's decoders raise many kinds
+            reasons[row] = getattr(error, "strerror", None) or str(error)
+    grey = (pixels == pixels[:, :1]).all()
+    return pixels[:, : 1 if grey else 3].transpose(0, 2, 3, 1), reasons
+
+
+def _open(content: Path | bytes | np.ndarray) -> Image.Image:
+    if isinstance(content, np.ndarray):
+        return Image.fromarray(content)
+    return Image.open(io.BytesIO(content) if isinstance(content, bytes) else content, formats=FORMATS)
+
+
+def _as_seen(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    image.draft(None, (2 * max(size),) * 2)  # JPEG decodes at a reduced scale
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
+        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    elif image.mode == "F":
+        image = Image.fromarray((np.asarray(image) * 255).round().clip(0, 255).astype(np.uint8))
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    if image.mode not in ("L", "RGB"):
+        image = image.convert("RGB")
+    return image if image.size == size[::-1] else image.resize(size[::-1], Image.Resampling.BILINEAR)

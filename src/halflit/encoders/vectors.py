@@ -1,0 +1,71 @@
+"""Numeric rows, standardised so that no column's unit matters."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.utils import check_array, gen_batches
+
+from halflit.encoders.encoded import Encoded
+from halflit.errors import InputError, first_few
+from halflit.progress import Listener
+
+LIMIT = 8.0  # standard deviations; a far-away value must not overflow the network
+STATISTICS_ROWS = 50_000
+CHUNK = 2048
+
+
+@dataclass(frozen=True)
+class Vectors:
+    name: ClassVar[str] = "vectors"
+    centre: list[float]
+    scale: list[float]  # a factor; 0 for a column that never varied
+    columns: list[str] | None = None  # a DataFrame's
+
+    @classmethod
+    def fit(cls, X: Any, listener: Listener) -> tuple[Self, Encoded]:
+        array = _as_array(X)
+        rows = np.random.default_rng(0).permutation(len(array))[:STATISTICS_ROWS]
+        sample = np.ma.masked_invalid(array[np.sort(rows)].astype(np.float64))
+        low, high = sample.min(0), sample.max(0)
+        # Dividing a rare 0/1 column by its deviation would let it drown the others.
+        two_valued = ((sample == low) | (sample == high)).all(0)
+        spread = np.ma.where(two_valued, (high - low) / 2, sample.std(0))
+        columns = [str(name) for name in X.columns] if hasattr(X, "columns") else None
+        encoder = cls(sample.mean(0).filled(0).tolist(), (1 / spread).filled(0).tolist(), columns)
+        return encoder, encoder._standardise(array)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.centre),)
+
+    def encode(self, X: Any, listener: Listener) -> Encoded:
+        array = _as_array(self._in_fitted_order(X))
+        if array.shape[1:] != self.shape:
+            raise InputError(f"X has {array.shape[1]} features, but this model was trained on {self.shape[0]}.")
+        return self._standardise(array)
+
+    def _in_fitted_order(self, X: Any) -> Any:
+        if not self.columns or not hasattr(X, "columns") or [str(name) for name in X.columns] == self.columns:
+            return X
+        present = {str(name): name for name in X.columns}
+        if absent := [name for name in self.columns if name not in present]:
+            raise InputError(f"X lacks columns that this model was trained on: {first_few(absent)}.")
+        return X[[present[name] for name in self.columns]]
+
+    def _standardise(self, array: np.ndarray) -> Encoded:
+        centre, scale = (torch.tensor(values, dtype=torch.float64) for values in (self.centre, self.scale))
+        rows = torch.empty(array.shape)
+        for chunk in gen_batches(len(array), CHUNK):
+            values = torch.from_numpy(array[chunk].astype(np.float64))
+            rows[chunk] = values.sub_(centre).mul_(scale).clamp_(-LIMIT, LIMIT).nan_to_num_(0)
+        return Encoded(rows, {})
+
+
+def _as_array(X: Any) -> np.ndarray:
+    try:
+        array = check_array(X, accept_sparse=True, ensure_all_finite="allow-nan")
+    except (ValueError, TypeError) as error:
+        raise InputError(f"X must be a 2-D table of numbers. {str(error).splitlines()[0]}") from error
+    return np.asarray(array.toarray() if hasattr(array, "toarray") else array)

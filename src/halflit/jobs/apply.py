@@ -1,0 +1,63 @@
+"""Using a saved model on new files."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from halflit.classifier import Classifier
+from halflit.data import Examples, Layout, read
+from halflit.data.images import name_skipped, refuse_unreadable
+from halflit.errors import InputError, first_few
+from halflit.progress import Listener
+from halflit.report.predictions import COLUMNS, check_destination, prediction_table, write_table
+from halflit.report.run import require_writable
+from halflit.report.scores import scores
+
+
+def predict(
+    run: Path,
+    data: Path,
+    out: Path,
+    *,
+    layout: Layout,
+    probabilities: bool,
+    overwrite: bool,
+    device: str,
+    listener: Listener,
+) -> int:
+    """Write a prediction for every row of `data`, and return how many there are."""
+    if out.resolve() == data.resolve():
+        raise InputError(f"--out would replace the data, {data}. Choose another file.")
+    check_destination(out, COLUMNS, overwrite)
+    require_writable(out.parent)
+    classifier = Classifier.load(run, device)
+    examples = read(data, _as_trained(layout, classifier), listener)
+    predictions = classifier.annotate(examples.inputs, listener=listener)
+    name_skipped(predictions.unreadable, listener)
+    write_table(prediction_table(examples.ids, classifier.classes_, predictions, probabilities=probabilities), out)
+    return len(examples)
+
+
+def evaluate(run: Path, data: Path, *, layout: Layout, device: str, listener: Listener) -> dict[str, Any]:
+    classifier = Classifier.load(run, device)
+    return score(classifier, read_labelled(data, _as_trained(layout, classifier), listener), listener)
+
+
+def read_labelled(path: Path, layout: Layout, listener: Listener) -> Examples:
+    examples = read(path, layout, listener)
+    examples.require_labels()
+    return examples.take(examples.is_labelled)
+
+
+def score(classifier: Classifier, labelled: Examples, listener: Listener) -> dict[str, Any]:
+    probabilities, unreadable = classifier.annotate(labelled.inputs, listener=listener)
+    refuse_unreadable(unreadable)
+    result = scores(labelled.labels, classifier.classes_[probabilities.argmax(1)], classifier.classes_)
+    if unknown := result["unknown_classes"]:
+        listener.notice(f"The model has no class {first_few(map(repr, unknown))}, so those rows count as errors.")
+    return result
+
+
+def _as_trained(layout: Layout, classifier: Classifier) -> Layout:
+    """Columns keep the roles they had in training, unless the command names others."""
+    return replace(classifier.model_.layout, **{role: name for role, name in vars(layout).items() if name is not None})

@@ -1,0 +1,100 @@
+"""A trained model, and the folder that it is saved as."""
+
+import json
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import nn
+
+from halflit.data import Layout
+from halflit.encoders import ENCODERS, Encoded, Encoder
+from halflit.errors import InputError
+from halflit.files import is_own_json, replacing, write_json
+from halflit.networks import NETWORKS, Architecture
+from halflit.progress import Listener
+from halflit.randomness import seeded
+from halflit.settings import configure
+from halflit.training import Pool
+from halflit.training.hardware import place
+from halflit.training.inference import predict_probabilities
+
+FORMAT = 1
+DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+
+
+class Predictions(NamedTuple):
+    probabilities: np.ndarray  # (rows, classes); uniform where a row is unreadable
+    unreadable: dict[int, str]  # by row number: the file's name and the reason
+
+
+@dataclass
+class Model:
+    classes: np.ndarray
+    encoder: Encoder
+    architecture: Architecture
+    network: nn.Module
+    layout: Layout  # of the table that it was trained on
+
+    def predict(self, encoded: Encoded, device: torch.device, listener: Listener) -> Predictions:
+        pool = Pool(encoded.rows).to(device)
+        probabilities = predict_probabilities(place(self.network, device), pool, listener).double().numpy()
+        probabilities[list(encoded.unreadable)] = 1
+        return Predictions(probabilities / probabilities.sum(1, keepdims=True), encoded.unreadable)
+
+    def save(self, folder: Path) -> None:
+        from safetensors.torch import save
+
+        require_replaceable(folder)
+        weights = save({name: value.cpu().contiguous() for name, value in self.network.state_dict().items()})
+        description = {
+            "halflit": version("halflit"),
+            "format": FORMAT,
+            "classes": self.classes.tolist(),
+            "encoder": {"name": self.encoder.name, **asdict(self.encoder)},
+            "network": {"name": self.architecture.name, **asdict(self.architecture)},
+            "layout": asdict(self.layout),
+            "weights_sha256": sha256(weights).hexdigest(),
+        }
+        with replacing(folder / WEIGHTS) as scratch:
+            scratch.write_bytes(weights)
+            write_json(folder / DESCRIPTION, description)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Open a model's folder, or the run's folder that holds it."""
+        folder = folder if (folder / DESCRIPTION).is_file() or not (folder / "model").is_dir() else folder / "model"
+        if not (folder / DESCRIPTION).is_file():
+            raise InputError(f"{folder} holds no model. Give the --out folder of a finished `halflit fit`.")
+        try:
+            return cls._from_files(json.loads((folder / DESCRIPTION).read_bytes()), (folder / WEIGHTS).read_bytes())
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+            reason = error if isinstance(error, InputError) else f"its files are damaged ({error!r:.200})."
+            raise InputError(f"The model in {folder} cannot be opened: {reason}") from error
+
+    @classmethod
+    def _from_files(cls, description: dict[str, Any], weights: bytes) -> Self:
+        from safetensors.torch import load
+
+        if description["format"] > FORMAT:
+            raise InputError(f"it has format {description['format']}, and this halflit reads up to {FORMAT}. Upgrade.")
+        if sha256(weights).hexdigest() != description["weights_sha256"]:
+            raise InputError(f"{WEIGHTS} is damaged, or belongs to another model.")
+        classes = np.array(description["classes"])
+        encoder = ENCODERS[description["encoder"].pop("name")](**description["encoder"])
+        architecture = configure(NETWORKS[description["network"]["name"]], description["network"])
+        with seeded(0):  # building draws weights, which must not move the caller's generator
+            network = architecture.build(encoder.shape, len(classes))
+        network.load_state_dict(load(weights))
+        return cls(classes, encoder, architecture, network.eval(), Layout(**description["layout"]))
+
+
+def require_replaceable(folder: Path) -> None:
+    """Refuse to save over files that halflit did not write."""
+    taken = [path for path in (folder / DESCRIPTION, folder / WEIGHTS) if path.exists()]
+    if folder.is_file() or (taken and not is_own_json(folder / DESCRIPTION)):
+        raise InputError(f"halflit did not write {taken[0] if taken else folder}, and will not replace it.")

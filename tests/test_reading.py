@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from halflit import InputError
+from halflit.data import ImageFile, Layout, images, read
+from halflit.data.labels import clean_labels
+from samples import Notices, encoded, image_table, stripes, write_folder
+
+
+def test_folder_roles(tmp_path):
+    kept = ["cat/a.png", "cat/kittens/b.JPG", "loose.png", "Unlabeled/c.png"]
+    for name in [*kept, ".hidden.png", "cat/._a.png", "cat/Thumbs.db", "__MACOSX/cat/a.png", "notes.docx"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "cat" / "loop").symlink_to(tmp_path)
+    notices = Notices()
+    examples = read(tmp_path, listener=notices)
+    assert dict(zip(examples.ids, examples.labels, strict=True)) == dict(
+        zip(kept, ["cat", "cat", None, None], strict=True)
+    )
+    assert notices.text == "Left out, as they are not images: notes.docx.\n"
+
+
+@pytest.mark.parametrize("names", [("train/a/1.png", "test/a/1.png"), ("train-0.parquet", "test.parquet")])
+def test_a_folder_of_splits_is_refused(tmp_path, names):
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match="test split"):
+        read(tmp_path)
+
+
+def test_shards_are_read_in_numeric_order_with_ids_as_typed(tmp_path):
+    table = image_table(4, labelled=2).rename(columns={"label": "Label"}).assign(id=["007", "008", "009", "010"])
+    table[:2].to_parquet(tmp_path / "part-2.parquet")
+    table[2:].to_parquet(tmp_path / "part-10.parquet")
+    examples = read(tmp_path)
+    assert examples.ids.tolist() == ["007", "008", "009", "010"]
+    assert examples.labels.tolist() == ["across", "down", None, None]
+
+
+def test_image_cells_may_point_to_files(tmp_path):
+    (tmp_path / "a.png").write_bytes(encoded(np.full((2, 2), 9, np.uint8)))
+    pd.DataFrame({"image": [{"bytes": None, "path": "a.png"}, None]}).to_parquet(tmp_path / "t.parquet")
+    pixels, unreadable = images.decode(read(tmp_path / "t.parquet").inputs, (2, 2))
+    assert pixels[0].ravel().tolist() == [9] * 4
+    assert list(unreadable) == [1]
+
+
+def test_two_image_columns_need_a_choice(tmp_path):
+    table = image_table(4)
+    table.assign(mask=[b"other"] * 4).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match=r"image, mask.*--columns"):
+        read(tmp_path / "t.parquet")
+    assert read(tmp_path / "t.parquet", Layout(inputs=("mask",))).inputs[0].content == b"other"
+
+
+@pytest.mark.parametrize("y", [[3, -1, 4], [3.0, np.nan, 4.0], ["3", "", "4"], [b"3", b"", b"4"], [[3], [-1], [4]]])
+def test_npz_markers(tmp_path, y):
+    np.savez(tmp_path / "a.npz", X=np.zeros((3, 2)), y=y)
+    assert read(tmp_path / "a.npz").labels.tolist() == ["3", None, "4"]
+
+
+def test_npz_is_never_unpickled(tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.zeros((2, 2)), y=np.array(["a", None]))
+    with pytest.raises(InputError, match="not objects"):
+        read(tmp_path / "a.npz")
+
+
+def test_label_spellings():
+    notices = Notices()
+    cells = ["Cat", "cat ", "cat", "CAT", "a", "A", 1, "1.0", "007", " ", float("nan"), "NA", "?"]
+    expected = ["cat", "cat", "cat", "cat", "a", "A", "1", "1", "007", None, None, "NA", None]
+    assert clean_labels(cells, "?", notices).tolist() == expected
+    assert "one class, 'cat'" in notices.text
+
+
+def test_ids_stay_unique_when_a_pool_is_added(tmp_path):
+    joined = read(write_folder(tmp_path / "a", 4, 2)).with_pool(read(write_folder(tmp_path / "b", 4, 2)))
+    assert len(set(joined.ids)) == 8
+    assert joined.ids[4] == "b/across/000.png"
+    assert joined.is_labelled.tolist() == [True] * 2 + [False] * 6
+
+
+def test_every_mode_is_decoded_as_it_is_seen():
+    red = Image.new("RGB", (8, 8), (200, 0, 0))
+    seen = {
+        encoded(red.quantize()): (200, 0, 0),
+        encoded(red.convert("CMYK"), "TIFF"): (200, 0, 0),
+        encoded(red.resize((300, 200)), "JPEG", quality=100): (200, 0, 0),
+        encoded(Image.new("RGBA", (8, 8), (0, 0, 0, 0))): (255, 255, 255),
+        encoded(Image.new("1", (8, 8), 1)): (255, 255, 255),
+        encoded(np.full((8, 8), 100 * 257, np.uint16)): (100, 100, 100),
+    }
+    pixels, unreadable = images.decode([ImageFile("", content) for content in seen], (4, 4))
+    assert not unreadable
+    np.testing.assert_allclose(pixels[:, 2, 2], list(seen.values()), atol=1)
+
+
+def test_exif_rotation_is_applied():
+    upright, exif = np.arange(6, dtype=np.uint8).reshape(2, 3), Image.Exif()
+    exif[0x0112] = 6  # turn clockwise to view
+    files = [ImageFile("", encoded(np.rot90(upright).copy(), exif=exif))]
+    assert images.sizes(files) == [(2, 3)]
+    assert images.decode(files, (2, 3))[0][0, ..., 0].tolist() == upright.tolist()
+
+
+@pytest.mark.parametrize("worth_processes", [1, 10**9])
+def test_a_late_colour_image_keeps_earlier_grey_ones_intact(monkeypatch, worth_processes):
+    monkeypatch.setattr(images, "WORTH_PROCESSES", worth_processes)
+    grey, _ = stripes(300)
+    contents = [*map(encoded, grey), b"broken", encoded(Image.new("RGB", (12, 12), "blue"))]
+    pixels, unreadable = images.decode([ImageFile("name", content) for content in contents], (12, 12))
+    assert (pixels[:300] == grey[..., None]).all()
+    assert pixels[301, 0, 0].tolist() == [0, 0, 255]
+    assert list(unreadable) == [300]
