@@ -74,3 +74,55 @@ def test_weight_ema():
         ema.update(step)
         seen.append(ema.average.weight.item())
     assert seen == pytest.approx([10, 15, 0.6 * 15 + 0.4 * 40])
+
+
+def test_entropy_consistency_and_hardening():
+    first, second = tensor([[0.25, 0.75]]).log().requires_grad_(), tensor([[0.5, 0.5]]).log().requires_grad_()
+    assert_close(ingredients.entropy(first), tensor([math.log(4) / 4 + 0.75 * math.log(4 / 3)]))
+    assert_close(ingredients.consistency(first, second), tensor([1 / 16]))
+    assert all(
+        gradient.any() for gradient in torch.autograd.grad(ingredients.consistency(first, second), (first, second))
+    )
+    assert ingredients.harden(tensor([[0.2, 0.5, 0.3]])).tolist() == [[0, 1, 0]]
+
+
+def test_adversarial_losses_of_a_linear_model():
+    network = nn.Linear(2, 2, bias=False)
+    network.weight.data = tensor([[3.0, 4.0], [0.0, 0.0]])  # a nudge of 0.2 moves the margin by 1
+    origin = torch.zeros(1, 2)
+    assert_close(ingredients.adversarial_loss(network, origin, tensor([0]), 0.2), tensor([math.log(1 + math.e)]))
+    assert_close(ingredients.virtual_adversarial_loss(network, origin, 0.2), tensor([math.log(math.cosh(0.5))]))
+
+
+def test_confidence_masks():
+    probabilities = tensor([[0.75, 0.25], [0.4, 0.6]])
+    assert ingredients.confidence_mask(probabilities, 0.75).tolist() == [1, 0]
+    assert ingredients.confidence_mask(probabilities, tensor([0.8, 0.5])).tolist() == [0, 1]
+
+
+def test_curriculum_thresholds_count_over_the_active_rows():
+    thresholds = ingredients.CurriculumThresholds(rows=9, classes=2, threshold=0.9)
+    assert thresholds().tolist() == [0, 0]
+    thresholds.update(torch.arange(7), tensor([[1.0, 0]] * 2 + [[0, 1.0]] + [[0.5, 0.5]] * 4))
+    thresholds.update(tensor([0]), tensor([[0.5, 0.5]]))  # an unsure visit does not undo a confident one
+    assert_close(thresholds(), 0.9 * tensor([1 / 3, 1 / 7]))  # 2 and 1 confident rows, against 4 unsure
+    assert_close(thresholds(torch.arange(4)), 0.9 * tensor([1, 1 / 3]))
+
+
+def test_adaptive_thresholds_and_fairness():
+    thresholds = ingredients.AdaptiveThresholds(classes=2, decay=0.5)
+    thresholds.update(tensor([[0.9, 0.1], [0.7, 0.3]]))  # confidence 0.65, means (0.65, 0.35), histogram (0.75, 0.25)
+    assert_close(thresholds(), tensor([0.65, 0.35]))
+    fairness = thresholds.fairness(tensor([[0.8, 0.2], [0.4, 0.6], [0.9, 0.1]]), mask=tensor([1.0, 1, 0]))
+    assert_close(fairness, tensor(13 / 34 * math.log(0.6) + 21 / 34 * math.log(0.4)))
+
+
+def test_alignment():
+    assert_close(ingredients.align(tensor([[0.5, 0.5]]), tensor([0.8, 0.2]), tensor([0.5, 0.5])), tensor([[0.2, 0.8]]))
+    alignment = ingredients.DistributionAlignment(tensor([4, 4]), strength=0.5, decay=0.4)
+    alignment.update(tensor([[1.0, 0]]))  # observed (0.8, 0.2)
+    assert_close(alignment(tensor([[0.5, 0.5]])), tensor([[1 / 3, 2 / 3]]))
+
+
+def test_spread():
+    assert ingredients.spread(tensor([[[1.0, 1]], [[7, 9]]])) == 5

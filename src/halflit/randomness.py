@@ -13,6 +13,11 @@ def derive_seed(*keys: object) -> int:
     return int.from_bytes(blake2b("/".join(map(str, keys)).encode(), digest_size=7).digest())
 
 
+def draw_seed() -> int:
+    """A seed from the global generator."""
+    return int(torch.randint(2**31, ()))
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
     """Seed the global generators for a block, since dropout and `Beta` take no generator of their own."""

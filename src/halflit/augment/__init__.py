@@ -1,6 +1,8 @@
 """Batched augmentation. Each is a function from a batch to a batch, with a draw for each row."""
 
 from halflit.augment.geometry import RandomWarp
-from halflit.augment.noise import GaussianNoise
+from halflit.augment.neighbours import TowardNeighbours
+from halflit.augment.noise import GaussianNoise, SwapNoise
+from halflit.augment.strong import RandAugment
 
-__all__ = ["GaussianNoise", "RandomWarp"]
+__all__ = ["GaussianNoise", "RandAugment", "RandomWarp", "SwapNoise", "TowardNeighbours"]

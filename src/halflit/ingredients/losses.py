@@ -1,4 +1,4 @@
-"""Losses of logits against target probabilities. Each gives one value a row."""
+"""Losses on logits. Each gives one value a row. Targets are probabilities."""
 
 from typing import Literal
 
@@ -19,6 +19,16 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 def kl_divergence(logits: Tensor, targets: Tensor) -> Tensor:
     """`KL(q || p)` for targets q: cross-entropy less the targets' own entropy."""
     return cross_entropy(logits, targets) + torch.xlogy(targets, targets).sum(-1)
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """`-sum(p log p)`. Minimising it pushes the decision boundary away from the rows."""
+    return cross_entropy(logits, logits.softmax(-1))
+
+
+def consistency(logits: Tensor, other_logits: Tensor) -> Tensor:
+    """The squared error between the predictions for two views. The gradient flows into both."""
+    return squared_error(logits, other_logits.softmax(-1))
 
 
 Distance = Literal["squared-error", "cross-entropy", "kl"]

@@ -3,20 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
 from torch import nn
 
 
 @contextmanager
 def frozen_statistics(network: nn.Module) -> Iterator[None]:
-    """Restore every buffer on exit, so that any kind of BatchNorm keeps its running statistics.
-
-    The restoring is in place: run it before the forward pass that trains, not between that pass and `backward`.
-    """
-    saved = {name: buffer.clone() for name, buffer in network.named_buffers()}
+    """Lend the network copies of its buffers, so that any kind of BatchNorm keeps its running statistics."""
+    originals = [(layer, layer._buffers.copy()) for layer in network.modules() if layer._buffers]
+    for layer, buffers in originals:
+        layer._buffers.update({name: buffer.clone() for name, buffer in buffers.items() if buffer is not None})
     try:
         yield
     finally:
-        with torch.no_grad():
-            for name, buffer in network.named_buffers():
-                buffer.copy_(saved[name])
+        for layer, buffers in originals:
+            layer._buffers.update(buffers)
