@@ -157,6 +157,6 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_demo_shows_both_accuracies(halflit, monkeypatch):
-    monkeypatch.setattr("halflit.jobs.demo.STEPS", 100)
+    monkeypatch.setattr("halflit.jobs.demo.STEPS", 300)
     accuracies = re.findall(r"([\d.]+)%", halflit("demo").stdout)
     assert [float(accuracy) > 60 for accuracy in accuracies] == [True, True]

@@ -2,8 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -21,10 +20,11 @@ from halflit.data.images import name_skipped, refuse_unreadable
 from halflit.data.labels import class_numbers
 from halflit.encoders import Encoded, Pixels, Vectors, holds_images
 from halflit.errors import InputError, first_few, look_up
-from halflit.methods import Method, SemiSupervised, Supervised
+from halflit.methods import Method, SemiSupervised
 from halflit.model import Model, Predictions
 from halflit.progress import SILENT, Listener
 from halflit.selectors import Selector
+from halflit.settings import reject_unknown
 from halflit.training import Trainer
 from halflit.training.hardware import choose_device
 
@@ -74,8 +74,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, listener: Listener = SILENT) -> Self:
-        """X holds vectors, images or image paths. In y, None, NaN, "" or -1 marks an unlabelled row."""
+    def fit(
+        self, X: Any, y: Any, *, listener: Listener = SILENT, callback: Callable[[Trainer], None] | None = None
+    ) -> Self:
+        """X holds vectors, images or image paths. In y, None, NaN, "" or -1 marks an unlabelled row.
+
+        `listener` hears progress and notices. `callback` is given the trainer after every step.
+        """
         started = time.perf_counter()
         classes, labels = class_numbers(y)
         _check_labels(X, classes, labels)
@@ -88,7 +93,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         rows = encoded.rows if usable.all() else encoded.rows[usable]
         trainer = recipe.trainer(rows, torch.from_numpy(labels[usable]), len(classes), seed, device)
-        _train(trainer, listener)
+        _train(trainer, listener, callback)
         trained_at = time.perf_counter()
 
         self._adopt(Model(classes, encoder, recipe.architecture, trainer.model, Layout()))
@@ -148,16 +153,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
         classifier._adopt(model)
         return classifier
 
+    def given_settings(self) -> dict[str, Any]:
+        """`settings`, with `steps` and `budget` where they are given."""
+        named = {name: value for name, value in (("steps", self.steps), ("budget", self.budget)) if value is not None}
+        return {**(self.settings or {}), **named}
+
     def _adopt(self, model: Model) -> None:
         self.model_, self.classes_ = model, model.classes
 
     def _recipe(self, X: Any, rows: int, listener: Listener) -> Recipe:
         look_up({"auto": None, "none": None}, self.encoder or "none", "encoder")
-        named = {name: value for name, value in (("steps", self.steps), ("budget", self.budget)) if value is not None}
-        settings = {**(self.settings or {}), **named}
-        return choose_recipe(
-            self.method, self.selector, self.network, settings, images=holds_images(X), rows=rows, listener=listener
+        settings, images = self.given_settings(), holds_images(X)
+        recipe = choose_recipe(
+            self.method, self.selector, self.network, settings, images=images, rows=rows, listener=listener
         )
+        reject_unknown(settings, recipe.settings())
+        return recipe
 
     def _seed(self) -> int:
         if self.random_state is None:
@@ -188,12 +199,14 @@ def _adapt_to_labels(recipe: Recipe, classes: np.ndarray, labels: np.ndarray, li
         listener.notice(f"Only one label for {first_few(lone)}: expect weak results there, and label a few more.")
     if (labels >= 0).all() and isinstance(recipe.method, SemiSupervised):
         listener.notice("No row is unlabelled, so the model learns from the labelled rows alone.")
-        return replace(recipe, method=Supervised(), selector=Selector())
+        return recipe.labelled_only()
     return recipe
 
 
-def _train(trainer: Trainer, listener: Listener) -> None:
+def _train(trainer: Trainer, listener: Listener, callback: Callable[[Trainer], None] | None) -> None:
     for progress in trainer:
+        if callback:
+            callback(trainer)
         listener.advance("Training", progress.step, progress.steps)
     if not all(parameter.isfinite().all() for parameter in trainer.model.parameters()):
         raise InputError("Training diverged, so there is no model. Lower the settings learning_rate or weight.")

@@ -1,7 +1,7 @@
 """Settings are small frozen dataclasses, owned by the part that uses them and checked on creation."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
@@ -45,10 +45,19 @@ def configure(part: S, values: Mapping[str, Any]) -> S:
     return replace(part, **{name: _parse(value, hints[name]) for name, value in values.items() if name in hints})
 
 
-def reject_unknown(values: Mapping[str, Any], parts: Sequence[Settings]) -> None:
-    valid = sorted({field.name for part in parts for field in fields(part)})
-    if unknown := [name for name in values if name not in valid]:
-        raise InputError(f"This run has no setting {unknown[0]!r}. Its settings are: {', '.join(valid)}.")
+def reject_unknown(names: Iterable[str], valid: Collection[str]) -> None:
+    if unknown := [name for name in names if name not in valid]:
+        raise InputError(f"This run has no setting {unknown[0]!r}. Its settings are: {', '.join(sorted(valid))}.")
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    settings = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"A setting is given as NAME=VALUE, not {assignment!r}.")
+        settings[name.strip().replace("-", "_")] = value.strip()
+    return settings
 
 
 def _hints(part: Settings) -> dict[str, Any]:

@@ -4,22 +4,63 @@ The classes' own defaults suit small images trained end to end on a short schedu
 method.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
-Preset = dict[str, dict[str, Any]]
+from halflit.errors import InputError
+from halflit.settings import Settings
 
-IMAGES: Preset = {
-    "*": {},
-}
+Table = dict[str, dict[str, Any]]
 
-VECTORS: Preset = {
+IMAGES: Table = {}
+
+VECTORS: Table = {
     "*": {"learning_rate": 0.003, "batch_size": 64, "unlabelled_batch_size": 128},
     "mixmatch": {"weight": 10.0},
 }
 
+_LAINE = {"steps": 150_000, "batch_size": 8, "unlabelled_batch_size": 92, "include_labelled": True, "ramp": 80 / 300}
+_FIXMATCH = {
+    "optimiser": "sgd",
+    "learning_rate": 0.03,
+    "anneal": 7 / 8,
+    "weight_decay": 5e-4,
+    "unlabelled_batch_size": 448,
+    "weight": 1.0,
+    "ramp": 0.0,
+    "magnitude": 1.0,
+    "cutout": 0.5,
+}
+PAPERS: Table = {
+    "*": {"steps": 2**20, "batch_size": 64, "unlabelled_batch_size": 64, "ema_decay": 0.999}
+    | {"learning_rate": 0.002, "warm_up": 0.0, "anneal": 0.0, "weight_decay": 0.02}
+    | {"shift": 0.125, "mirror": True, "rotate": 0.0, "zoom": 0.0, "shear": 0.0, "bend": 0.0},
+    "entropy-minimization": {"weight": 0.06, "ramp": 0.4},
+    "pseudo-label": {"weight": 1.0, "ramp": 0.4, "threshold": 0.95},
+    # The paper scales these weights by labelled / total because it averages the labelled loss over all rows.
+    "pi-model": _LAINE | {"weight": 100.0},
+    "temporal-ensembling": _LAINE | {"weight": 30.0, "prediction_decay": 0.6, "fresh_guess": False},
+    "mean-teacher": {"steps": 150_000, "weight": 100.0, "ramp": 40_000 / 150_000, "include_labelled": True},
+    "vat": {"weight": 1.0, "ramp": 0.0, "epsilon": 8 / 3072**0.5, "entropy_weight": 0.0, "include_labelled": True},
+    "ict": {"weight": 100.0, "ramp": 0.25, "alpha": 1.0},
+    "mixmatch": {"weight": 75.0, "ramp": 16_384 / 2**20, "temperature": 0.5, "views": 2, "alpha": 0.75},
+    "fixmatch": _FIXMATCH | {"threshold": 0.95},
+    "flexmatch": _FIXMATCH | {"threshold": 0.95},
+    "freematch": _FIXMATCH | {"threshold_decay": 0.999, "fairness": 0.01},
+}
 
-def preset_for(method: str, *, images: bool, rows: int) -> dict[str, Any]:
-    preset = IMAGES if images else VECTORS
-    # About five passes over the pool, within what is needed to converge and what a laptop can bear.
-    steps = min(max(rows // 6, 2000), 10_000) if images else min(max(rows // 25, 1000), 10_000)
-    return {"steps": steps} | preset["*"] | preset.get(method, {})
+
+@dataclass(frozen=True, kw_only=True)
+class Preset(Settings):
+    preset: Literal["default", "paper"] = "default"  # paper: the authors' settings for CIFAR-10
+
+    def values(self, method: str, *, images: bool, rows: int) -> dict[str, Any]:
+        if self.preset == "paper" and not images:
+            raise InputError("The preset 'paper' is for images. Its weights collapse on vectors.")
+        table = PAPERS if self.preset == "paper" else IMAGES if images else VECTORS
+        # About five passes over the pool, within what is needed to converge and what a laptop can bear.
+        steps = min(max(rows // 6, 2000) if images else max(rows // 25, 1000), 10_000)
+        return {"steps": steps} | table.get("*", {}) | table.get(method, {})
+
+    def network(self, *, images: bool) -> str:
+        return "mlp" if not images else "wrn-28-2" if self.preset == "paper" else "cnn"

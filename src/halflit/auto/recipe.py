@@ -1,22 +1,22 @@
 """From names and `NAME=VALUE` settings to the parts of a run."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self, TypeVar
 
 from torch import Tensor
 
-from halflit.augment import GaussianNoise, RandomWarp
-from halflit.auto.presets import preset_for
+from halflit.augment import GaussianNoise, RandAugment, RandomWarp, SwapNoise, TowardNeighbours
+from halflit.auto.presets import Preset
 from halflit.encoders import PixelSettings
 from halflit.errors import InputError, look_up
-from halflit.methods import METHODS, Method, SemiSupervised
+from halflit.methods import METHODS, Method, SemiSupervised, Supervised
 from halflit.networks import NETWORKS, Architecture
-from halflit.progress import Listener
+from halflit.progress import SILENT, Listener
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import SELECTORS, Selector, SubsetSelector
-from halflit.settings import PositiveShare, Settings, configure, reject_unknown
-from halflit.training import Pool, Schedule, Trainer
+from halflit.settings import PositiveShare, Settings, configure
+from halflit.training import NeighbourPool, Pool, Schedule, Trainer
 
 S = TypeVar("S", bound=Settings)
 
@@ -34,23 +34,31 @@ class Recipe:
     selector: Selector
     architecture: Architecture
     schedule: Schedule
+    budget: Budget
+    preset: Preset
     weak: RandomWarp | GaussianNoise
+    strong: RandAugment | SwapNoise
+    toward: TowardNeighbours | None
     pixels: PixelSettings | None
 
-    @property
-    def parts(self) -> list[Settings]:
-        return [part for part in vars(self).values() if part is not None]
+    def settings(self) -> dict[str, Any]:
+        """Every setting that has an effect on this run."""
+        parts = vars(self) | ({} if self.method.uses_strong_views else {"strong": None})
+        return {name: value for part in parts.values() if part for name, value in asdict(part).items()}
 
     def describe(self) -> dict[str, Any]:
         names = {"method": self.method.name, "selector": self.selector.name, "network": self.architecture.name}
-        return names | {name: value for part in self.parts for name, value in asdict(part).items()}
+        return names | self.settings()
+
+    def labelled_only(self) -> Self:
+        return replace(self, method=Supervised(), selector=Selector(), toward=None)
 
     def trainer(self, rows: Tensor, labels: Tensor, classes: int, seed: int, device: Any) -> Trainer:
         with seeded(derive_seed(seed, "weights")):
             network = self.architecture.build(tuple(rows.shape[1:]), classes)
         return Trainer(
             network,
-            Pool(rows, weak=self.weak),
+            self._pool(rows),
             labels,
             method=self.method,
             selector=self.selector,
@@ -58,6 +66,11 @@ class Recipe:
             seed=seed,
             device=device,
         )
+
+    def _pool(self, rows: Tensor) -> Pool:
+        if self.toward and self.toward.pull:
+            return NeighbourPool(rows, self.toward, weak=self.weak, strong=self.strong)
+        return Pool(rows, weak=self.weak, strong=self.strong)
 
 
 def choose_recipe(
@@ -68,13 +81,14 @@ def choose_recipe(
     *,
     images: bool,
     rows: int,
-    listener: Listener,
+    listener: Listener = SILENT,
 ) -> Recipe:
     """A part given by name takes the regime's defaults; one given as an object keeps its own. `settings` win."""
+    preset = configure(Preset(), settings)
     methods, selectors = {"auto": METHODS["mixmatch"]} | METHODS, {"auto": SELECTORS["all"]} | SELECTORS
-    networks = {"auto": NETWORKS["cnn" if images else "mlp"]} | NETWORKS
+    networks = {"auto": NETWORKS[preset.network(images=images)]} | NETWORKS
     method_name = (look_up(methods, method, "method") if isinstance(method, str) else method).name
-    values = preset_for(method_name, images=images, rows=rows) | dict(settings)
+    values = preset.values(method_name, images=images, rows=rows) | dict(settings)
 
     def resolve(choice: str | S, table: Mapping[str, S], kind: str) -> S:
         if isinstance(choice, str):
@@ -82,27 +96,32 @@ def choose_recipe(
         return configure(choice, settings)
 
     chosen_method, chosen_selector = resolve(method, methods, "method"), resolve(selector, selectors, "selector")
+    uses_pool = isinstance(chosen_method, SemiSupervised)
+    if selector not in ("auto", "all") and not uses_pool:
+        listener.notice(f"The method {method_name} uses no unlabelled rows, so nothing is selected.")
+
     architecture = resolve(network, networks, "network")
     if architecture.for_images != images:
         suitable = ", ".join(name for name, other in NETWORKS.items() if other.for_images == images)
         raise InputError(f"The network {network!r} cannot read {'images' if images else 'vectors'}. Use {suitable}.")
-    if chosen_selector.name != "all" and selector != "auto" and not isinstance(chosen_method, SemiSupervised):
-        listener.notice(f"The method {method_name} uses no unlabelled rows, so nothing is selected.")
 
-    budget = chosen_selector if isinstance(chosen_selector, SubsetSelector) else configure(Budget(), settings)
+    subset = chosen_selector.budget if isinstance(chosen_selector, SubsetSelector) else 1.0
+    budget = configure(Budget(budget=subset), settings)
     if "steps" not in settings and budget.budget < 1:
         full, values["steps"] = values["steps"], max(1, round(values["steps"] * budget.budget))
         listener.notice(
             f"A budget of {budget.budget:g} shortens the schedule from {full:,} to {values['steps']:,} steps."
         )
 
-    recipe = Recipe(
+    return Recipe(
         chosen_method,
         chosen_selector,
         architecture,
         configure(Schedule(), values),
+        budget,
+        preset,
         weak=configure(RandomWarp(), values) if images else configure(GaussianNoise(), values),
+        strong=configure(RandAugment(), values) if images else configure(SwapNoise(), values),
+        toward=configure(TowardNeighbours(), values) if uses_pool and not images else None,
         pixels=configure(PixelSettings(), values) if images else None,
     )
-    reject_unknown(settings, [*recipe.parts, budget])
-    return recipe

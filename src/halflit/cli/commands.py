@@ -10,6 +10,7 @@ from typer import Option
 import halflit
 from halflit.cli import options
 from halflit.cli.terminal import terminal
+from halflit.settings import parse_assignments
 
 if TYPE_CHECKING:
     from halflit.data import Layout
@@ -64,7 +65,7 @@ def fit(
             encoder=encoder,
             network=network,
             steps=steps,
-            settings=options.parse_settings(assignments),
+            settings=parse_assignments(assignments or []),
             device=device,
             random_state=seed,
         )
@@ -131,6 +132,60 @@ def evaluate(
         layout = _layout(label, None, columns, missing_label)
         result = apply.evaluate(run, data, layout=layout, device=device, listener=listener)
     print(json.dumps(result, indent=2) if as_json else _accuracy_line(result))
+
+
+@app.command()
+def compare(
+    data: options.Data,
+    out: Annotated[
+        Path, Option(metavar="FOLDER", help="For the table and the plot. Runs found here are not repeated.")
+    ],
+    methods: Annotated[
+        str, Option(metavar="A,B", help="Methods, each perhaps with settings of its own, as in mixmatch:views=1.")
+    ] = "supervised,mixmatch",
+    selectors: Annotated[str, Option(metavar="C,D", help="Selectors, in the same form.")] = "all",
+    labels_per_class: Annotated[int, Option(min=1, help="How many labels of each class are left showing.")] = 10,
+    seeds: Annotated[int, Option(min=1, help="How many draws of labels.")] = 3,
+    unlabelled: options.Unlabelled = None,
+    label: options.Label = None,
+    columns: options.Columns = None,
+    missing_label: options.MissingLabel = None,
+    test: options.Test = None,
+    budget: options.Budget = None,
+    encoder: options.Encoder = "auto",
+    network: options.Network = "auto",
+    steps: options.Steps = None,
+    device: options.Device = "auto",
+    assignments: options.Set = None,
+    jobs: Annotated[int, Option(min=1, help="Runs at a time, sharing the cores.")] = 1,
+) -> None:
+    """Hide most labels of DATA, and compare methods and selectors on the same draws."""
+    with terminal() as listener:
+        from halflit.jobs import compare as job
+
+        template = halflit.Classifier(
+            budget=budget,
+            encoder=encoder,
+            network=network,
+            steps=steps,
+            settings=parse_assignments(assignments or []),
+            device=device,
+        )
+        table = job.compare(
+            template,
+            data,
+            out,
+            methods=options.split_names(methods),
+            selectors=options.split_names(selectors),
+            labels_per_class=labels_per_class,
+            seeds=seeds,
+            layout=_layout(label, None, columns, missing_label),
+            unlabelled=unlabelled,
+            test=test,
+            jobs=jobs,
+            listener=listener,
+        )
+    print(table)
 
 
 @app.command()

@@ -5,8 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from halflit.errors import InputError
-
 Data = Annotated[Path, Argument(metavar="DATA", help="A folder of images, Parquet with image cells, or .npz.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="The --out folder of `halflit fit`, or its model/ folder.")]
 Unlabelled = Annotated[Path | None, Option("--unlabelled", "--unlabeled", help="More rows; their labels are ignored.")]
@@ -17,8 +15,14 @@ Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of 
 Columns = Annotated[str | None, Option(metavar="A,B", help="The columns to learn from.")]
 MissingLabel = Annotated[str | None, Option(metavar="TEXT", help="A label that marks unlabelled rows, beside blanks.")]
 
-Method = Annotated[str, Option(metavar="NAME", help="auto, supervised or mixmatch.")]
-Selector = Annotated[str, Option(metavar="NAME", help="auto, all, random or retrieve.")]
+METHOD_NAMES = (
+    "auto, supervised, entropy-minimization, pseudo-label, pi-model, temporal-ensembling, mean-teacher, vat, ict, "
+    "mixmatch, fixmatch, flexmatch, freematch"
+)
+SELECTOR_NAMES = "auto, all, random, retrieve"
+
+Method = Annotated[str, Option(metavar="NAME", help=f"One of {METHOD_NAMES}.")]
+Selector = Annotated[str, Option(metavar="NAME", help=f"One of {SELECTOR_NAMES}.")]
 Budget = Annotated[
     float | None,
     Option(help="The share of the pool kept at a time; it shortens the default schedule too.  [when selecting: 0.3]"),
@@ -34,13 +38,3 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Write to an --out that i
 
 def split_names(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
-
-
-def parse_settings(assignments: list[str] | None) -> dict[str, str]:
-    settings = {}
-    for assignment in assignments or []:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set takes NAME=VALUE, not {assignment!r}.")
-        settings[name.strip().replace("-", "_")] = value.strip()
-    return settings

@@ -20,18 +20,18 @@ class Lines(Listener):
     """For logs: a plain line now and then."""
 
     def __init__(self) -> None:
-        self._task, self._done = "", 0
-        self._started = self._shown = 0.0
+        self._tasks: dict[str, tuple[float, int]] = {}  # when each was first heard of, and how far it was then
+        self._shown = time.monotonic()
 
     def advance(self, task: str, done: int, total: int) -> None:
         now = time.monotonic()
-        if task != self._task or done <= self._done:
-            self._started = self._shown = now
-        elif now - self._shown >= SECONDS_BETWEEN_LINES:
-            left = timedelta(seconds=round((now - self._started) * (total - done) / done))
+        started, first = self._tasks.setdefault(task, (now, done))
+        if done == total:
+            del self._tasks[task]
+        elif done > first and now - max(started, self._shown) >= SECONDS_BETWEEN_LINES:
+            left = timedelta(seconds=round((now - started) * (total - done) / (done - first)))
             self.notice(f"{task}: {done:,} of {total:,}, {left} left")
             self._shown = now
-        self._task, self._done = task, done
 
     def notice(self, message: str) -> None:
         print(message, file=sys.stderr, flush=True)

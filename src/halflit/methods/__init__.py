@@ -1,10 +1,56 @@
 """Learning methods. Each is a short recipe of `halflit.ingredients`."""
 
-from halflit.methods.method import Method, SemiSupervised
+from halflit.methods.entropy_minimization import EntropyMinimization
+from halflit.methods.fixmatch import FixMatch
+from halflit.methods.flexmatch import FlexMatch
+from halflit.methods.freematch import FreeMatch
+from halflit.methods.ict import ICT
+from halflit.methods.mean_teacher import MeanTeacher
+from halflit.methods.method import Method, SemiSupervised, TargetMatching
 from halflit.methods.mixmatch import MixMatch
+from halflit.methods.pi_model import PiModel
+from halflit.methods.pseudo_label import PseudoLabel
 from halflit.methods.step import Batch, Plan, Step
 from halflit.methods.supervised import Supervised
+from halflit.methods.temporal_ensembling import TemporalEnsembling
+from halflit.methods.vat import VAT
 
-METHODS: dict[str, Method] = {method.name: method for method in (Supervised(), MixMatch())}
+METHODS: dict[str, Method] = {
+    method.name: method
+    for method in (
+        Supervised(),
+        EntropyMinimization(),
+        PseudoLabel(),
+        PiModel(),
+        TemporalEnsembling(),
+        MeanTeacher(),
+        VAT(),
+        ICT(),
+        MixMatch(),
+        FixMatch(),
+        FlexMatch(),
+        FreeMatch(),
+    )
+}
 
-__all__ = ["METHODS", "Batch", "Method", "MixMatch", "Plan", "SemiSupervised", "Step", "Supervised"]
+__all__ = [
+    "ICT",
+    "METHODS",
+    "VAT",
+    "Batch",
+    "EntropyMinimization",
+    "FixMatch",
+    "FlexMatch",
+    "FreeMatch",
+    "MeanTeacher",
+    "Method",
+    "MixMatch",
+    "PiModel",
+    "Plan",
+    "PseudoLabel",
+    "SemiSupervised",
+    "Step",
+    "Supervised",
+    "TargetMatching",
+    "TemporalEnsembling",
+]

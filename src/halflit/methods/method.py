@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from halflit.ingredients.losses import DISTANCES, Distance
 from halflit.ingredients.ramps import RAMPS, Ramp
@@ -17,10 +17,11 @@ class Method(Settings, ABC):
     """A method holds settings only, so one instance can serve many runs. Its state lives in `Step.memory`."""
 
     name: ClassVar[str] = "custom"
+    uses_strong_views: ClassVar[bool] = False  # whether the strong augmentation's settings apply
 
-    def start(self, rows: int, classes: int) -> dict[str, Tensor]:
-        """The memory of a new run on a pool of `rows`."""
-        return {}
+    def start(self, labels: Tensor, classes: int) -> nn.Module:
+        """The memory of a new run, given each row's class number or -1."""
+        return nn.Module()
 
     @abstractmethod
     def plan(self, step: Step) -> Plan:
@@ -35,21 +36,33 @@ class SemiSupervised(Method):
     """Adds `weight_at(progress)` times the mean of `loss` to the labelled rows' cross-entropy."""
 
     weight: NonNegative = 1.0
-    ramp: Share = 0.3  # the share of the run over which the weight rises
+    ramp: Share = 0.6  # the share of the run over which the weight rises
     ramp_shape: Ramp = "linear"
-    distance: Distance = "squared-error"
     include_labelled: bool = False  # whether labelled rows join the unlabelled batch too
 
     def weight_at(self, progress: float) -> float:
         return self.weight * RAMPS[self.ramp_shape](progress, self.ramp)
 
+    @abstractmethod
     def loss(self, logits: Tensor, plan: Plan) -> Tensor:
         """One value for each unlabelled row, from (views, rows, classes) logits."""
-        if plan.targets is None:
-            raise NotImplementedError(f"{type(self).__name__} must plan targets or define its own loss.")
-        losses = DISTANCES[self.distance](logits, plan.targets.detach()).mean(0)
-        return losses if plan.mask is None else losses * plan.mask
+
+    def batch_loss(self, logits: Tensor, plan: Plan, step: Step) -> Tensor:
+        """A further term that belongs to the whole batch. Selectors do not see it."""
+        return logits.new_zeros(())
 
     def for_scoring(self) -> Self:
         """The variant whose loss selectors differentiate, for methods that blend rows together."""
         return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetMatching(SemiSupervised):
+    """The loss is the distance of each view's prediction from the plan's detached targets, times its mask."""
+
+    distance: Distance = "squared-error"
+
+    def loss(self, logits: Tensor, plan: Plan) -> Tensor:
+        assert plan.targets is not None, f"{type(self).__name__}.plan must give targets"
+        losses = DISTANCES[self.distance](logits, plan.targets.detach()).mean(0)
+        return losses if plan.mask is None else losses * plan.mask

@@ -4,33 +4,38 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
+from torch import Tensor, nn
 
-from halflit.ingredients import guess_labels, mixup, sharpen
-from halflit.methods.method import SemiSupervised
+from halflit.ingredients import DistributionAlignment, guess_labels, mixup, sharpen
+from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step
-from halflit.settings import Count, NonNegative, Positive, Share
+from halflit.settings import Count, NonNegative, Positive
 
 
 @dataclass(frozen=True, kw_only=True)
-class MixMatch(SemiSupervised):
+class MixMatch(TargetMatching):
     """Guess a label from K views, sharpen it, and mix labelled and unlabelled rows together."""
 
     name = "mixmatch"
     weight: NonNegative = 150.0
-    ramp: Share = 0.6
     views: Count = 2  # K
     temperature: Positive = 0.3  # 1 turns sharpening off
     alpha: NonNegative = 0.75  # 0 turns mixup off
     teacher_guesses: bool = False
+    alignment: NonNegative = 0.0  # how hard guesses are pulled toward the labels' class shares; not in the paper
+
+    def start(self, labels: Tensor, classes: int) -> nn.Module:
+        return DistributionAlignment(labels[labels >= 0].bincount(minlength=classes), self.alignment)
 
     def plan(self, step: Step) -> Plan:
         by_view = (self.views, len(step.unlabelled.ids))
         views = torch.cat([step.unlabelled.weak() for _ in range(self.views)])
         logits = step.predict(views, teacher=self.teacher_guesses).unflatten(0, by_view)
-        guesses = sharpen(guess_labels(logits), self.temperature)
+        guesses = guess_labels(logits)
+        sharpened = sharpen(step.memory(guesses), self.temperature)
 
         inputs = torch.cat([step.labelled.weak(), views])
-        targets = torch.cat([step.labels, guesses.repeat(self.views, 1)])
+        targets = torch.cat([step.labels, sharpened.repeat(self.views, 1)])
         inputs, targets = mixup(inputs, targets, self.alpha)
 
         split = len(step.labels)
@@ -39,7 +44,11 @@ class MixMatch(SemiSupervised):
             labels=targets[:split],
             views=inputs[split:].unflatten(0, by_view),
             targets=targets[split:].unflatten(0, by_view),
+            guesses=guesses,
         )
+
+    def update(self, step: Step, plan: Plan, logits: Tensor) -> None:
+        step.memory.update(plan.guesses)
 
     def for_scoring(self) -> Self:
         return replace(self, alpha=0)

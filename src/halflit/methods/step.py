@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from halflit.ingredients import frozen_statistics
+from halflit.randomness import seeded
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Plan:
     views: Tensor | None = None  # (views, unlabelled rows, ...)
     targets: Tensor | None = None  # (unlabelled rows, classes), or that for each view
     mask: Tensor | None = None  # (unlabelled rows,), a factor on each row's loss
+    guesses: Tensor | None = None  # (unlabelled rows, classes), the raw predictions, for `Method.update`
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,12 @@ class Step:
     labelled: Batch
     labels: Tensor  # (labelled rows, classes), one-hot
     unlabelled: Batch
+    active: Tensor  # the ids of all unlabelled rows that are being trained on
     network: nn.Module
     teacher: nn.Module  # the weight EMA of `network`
-    memory: dict[str, Tensor]  # from `Method.start`; only `Method.update` may change it
+    memory: Any  # the module from `Method.start`; only `Method.update` may change it
     progress: float  # the share of the run that is done
+    dropout_seed: int
 
     @torch.no_grad()
     def predict(self, inputs: Tensor, *, teacher: bool = False) -> Tensor:
@@ -47,3 +52,13 @@ class Step:
             return self.teacher(inputs).float()
         with frozen_statistics(self.network):
             return self.network(inputs).float()
+
+    def forward(self, labelled: Tensor, views: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The pass that trains: labelled rows and views together, so that BatchNorm sees a mixed batch.
+
+        Every call in one step uses the same dropout masks, so a method can rehearse it under `frozen_statistics`.
+        """
+        views = labelled[None, :0] if views is None else views
+        with seeded(self.dropout_seed, labelled.device):
+            logits = self.network(torch.cat([labelled, views.flatten(0, 1)])).float()
+        return logits[: len(labelled)], logits[len(labelled) :].unflatten(0, views.shape[:2])

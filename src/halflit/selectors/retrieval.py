@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from halflit.errors import InputError
+from halflit.randomness import draw_seed
 from halflit.selectors.gradients import HeadGradient, labelled_gradient
 from halflit.selectors.quotas import Quotas
 from halflit.selectors.selector import Selection, SubsetSelector, Survey, sample
@@ -130,7 +131,7 @@ class Retrieve(SubsetSelector):
             survey.labels[outer],
             count=count,
             step_size=survey.learning_rate * survey.weight * self.look_ahead,
-            seed=int(torch.randint(2**31, ())),
+            seed=draw_seed(),
             epsilon=self.greedy_epsilon,
             refreshes=self.refreshes,
             quotas=Quotas.fair(logits, count) if self.class_quotas else None,

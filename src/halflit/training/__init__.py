@@ -1,7 +1,7 @@
 """The training loop and what feeds it."""
 
-from halflit.training.pool import Pool
+from halflit.training.pool import NeighbourPool, Pool
 from halflit.training.schedule import Schedule
 from halflit.training.trainer import Progress, Round, Trainer
 
-__all__ = ["Pool", "Progress", "Round", "Schedule", "Trainer"]
+__all__ = ["NeighbourPool", "Pool", "Progress", "Round", "Schedule", "Trainer"]

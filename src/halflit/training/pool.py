@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import default_collate
 
+from halflit.augment.neighbours import TowardNeighbours, nearest_neighbours
 from halflit.methods import Batch
 from halflit.randomness import CPU
 
@@ -51,8 +53,32 @@ class Pool:
 
     def batch(self, ids: Tensor) -> Batch:
         inputs = self.fetch(ids)
-        # The clone keeps an augmentation that works in place from changing the other views.
-        return Batch(ids, inputs, lambda: self.weak(inputs.clone()), lambda: self.strong(self.weak(inputs.clone())))
+        return Batch(ids, inputs, lambda: self._view(ids, inputs), lambda: self.strong(self._view(ids, inputs)))
+
+    def _view(self, ids: Tensor, inputs: Tensor) -> Tensor:
+        return self.weak(inputs.clone())  # an augmentation that works in place must not change the other views
+
+
+class NeighbourPool(Pool):
+    """A pool of float vectors, whose views first move toward neighbouring rows."""
+
+    def __init__(
+        self,
+        rows: Tensor,
+        toward: TowardNeighbours,
+        *,
+        weak: Augmentation | None = None,
+        strong: Augmentation | None = None,
+    ) -> None:
+        super().__init__(rows, weak=weak, strong=strong)
+        self.toward = toward
+
+    @cached_property
+    def neighbours(self) -> Tensor:
+        return nearest_neighbours(self.rows, self.toward.neighbours)
+
+    def _view(self, ids: Tensor, inputs: Tensor) -> Tensor:
+        return self.weak(self.toward(inputs, self.neighbours[ids], self.rows))
 
 
 def _unchanged(inputs: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from halflit.errors import InputError
 from halflit.ingredients import WeightEMA, cross_entropy
-from halflit.methods import Method, MixMatch, Plan, SemiSupervised, Step
+from halflit.methods import Method, MixMatch, SemiSupervised, Step
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import Selector
 from halflit.training.hardware import choose_device, place, uses_bf16
@@ -80,8 +80,7 @@ class Trainer:
         self.optimiser = self.schedule.build_optimiser(self.network)
         # An average that reached back over much of a short run would be mostly untrained weights.
         self.ema = WeightEMA(self.network, min(self.schedule.ema_decay, max(0, 1 - 10 / self.schedule.steps)))
-        memory = self.method.start(len(self.pool), self.classes)
-        self.memory = {name: value.to(self.device) for name, value in memory.items()}
+        self.memory = self.method.start(self.labels, self.classes).to(self.device)
         self.step = 0
         self.rounds: list[Round] = []
         self.row_weights = torch.ones(len(self.pool), device=self.device)
@@ -122,7 +121,7 @@ class Trainer:
             network=self.network,
             pool=self.pool,
             method=self.method,
-            step_on=self._step_on,
+            step_on=self.step_on,
             autocast=self._autocast,
             unlabelled=self.unlabelled,
             labelled=self.labelled,
@@ -137,15 +136,17 @@ class Trainer:
         ids = self._unlabelled_batches[self.step - self._subset_start]
         if isinstance(method, SemiSupervised) and method.include_labelled:
             ids = torch.cat([ids, self._labelled_batches[self.step]])
-        step = self._step_on(ids)
+        step = self.step_on(ids)
         with self._autocast():
             plan = method.plan(step)
-            labelled_logits, logits = self._forward(plan)
+            labelled_logits, logits = step.forward(plan.labelled, plan.views)
 
         loss = labelled_loss = cross_entropy(labelled_logits, plan.labels.detach()).mean()
         unlabelled_loss = torch.zeros_like(loss)
         if isinstance(method, SemiSupervised):
-            unlabelled_loss = (method.loss(logits, plan) * self.row_weights[ids]).mean()
+            unlabelled_loss = (method.loss(logits, plan) * self.row_weights[ids]).mean() + method.batch_loss(
+                logits, plan, step
+            )
             loss = loss + method.weight_at(step.progress) * unlabelled_loss
 
         for group in self.optimiser.param_groups:
@@ -158,22 +159,18 @@ class Trainer:
             method.update(step, plan, logits.detach())
         return labelled_loss.detach(), unlabelled_loss.detach()
 
-    def _forward(self, plan: Plan) -> tuple[Tensor, Tensor]:
-        """One pass over labelled rows and views together, so that BatchNorm sees a mixed batch."""
-        views = plan.labelled[None, :0] if plan.views is None else plan.views
-        logits = self.network(torch.cat([plan.labelled, views.flatten(0, 1)])).float()
-        return logits[: len(plan.labelled)], logits[len(plan.labelled) :].unflatten(0, views.shape[:2])
-
-    def _step_on(self, ids: Tensor) -> Step:
+    def step_on(self, ids: Tensor) -> Step:
         labelled = self._labelled_batches[self.step]
         return Step(
             labelled=self.pool.batch(labelled),
             labels=functional.one_hot(self.labels[labelled], self.classes).float(),
             unlabelled=self.pool.batch(ids),
+            active=self._unlabelled_batches.rows,
             network=self.network,
             teacher=self.ema.average,
             memory=self.memory,
             progress=self.step / self.schedule.steps,
+            dropout_seed=derive_seed(self.seed, "dropout", self.step),
         )
 
     def _select(self, until: int) -> None:

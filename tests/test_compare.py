@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from halflit import Classifier
+from samples import blobs, write_folder
+
+
+@pytest.fixture
+def compare(halflit, tmp_path):
+    X, truth, _ = blobs()
+    np.savez(tmp_path / "data.npz", X=X, y=truth)
+
+    def run(*options, data=tmp_path / "data.npz", status=0):
+        common = ("--labels-per-class", 3, "--seeds", 2, "--steps", 16, "--out", tmp_path / "out")
+        return halflit("compare", data, *common, *options, status=status)
+
+    return run
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The classifier and labels of every fit."""
+    seen, fit = [], Classifier.fit
+
+    def watched(self, X, y, **options):
+        seen.append((self, y))
+        return fit(self, X, y, **options)
+
+    monkeypatch.setattr(Classifier, "fit", watched)
+    return seen
+
+
+def test_entrants_share_their_draws_and_are_scored_on_the_hidden_rows(compare, fits, tmp_path):
+    result = compare("--methods", "supervised,mixmatch:views=1", "--selectors", "all,random", "--set", "alpha=0.1")
+    assert len(fits) == 6  # supervised is the same under both selectors
+    assert [len({tuple(y) for _, y in runs}) for runs in (fits[:3], fits[3:], fits)] == [1, 1, 2]
+
+    model, y = fits[1]
+    assert pd.Series(y).value_counts().tolist() == [3, 3, 3]
+    assert (model.summary_["settings"]["views"], model.summary_["settings"]["alpha"]) == (1, 0.1)
+    results = pd.read_csv(tmp_path / "out" / "results.csv").set_index(["method", "selector"]).sort_index()
+    errors = results.loc[("mixmatch:views=1", "all"), "error"]
+    assert len(results) == 8
+    assert errors.iloc[0] == pytest.approx(100 * (model.transduction_.astype(int) != blobs()[1]).sum() / 231, abs=1e-3)
+    assert f"{errors.mean():.2f} ± {errors.std():.2f}" in result.stdout
+    assert result.stdout == (tmp_path / "out" / "table.md").read_text()
+    assert Image.open(tmp_path / "out" / "error-against-time.png").width > 600
+
+
+def test_it_carries_on_after_an_interruption_but_never_reuses_other_runs(compare, fits, monkeypatch, tmp_path):
+    fit = Classifier.fit
+
+    def interrupted(self, *arguments, **options):
+        if len(fits) == 3:
+            raise KeyboardInterrupt
+        return fit(self, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Classifier, "fit", interrupted)
+        compare(status=130)
+    assert "1 of 4 runs are left" in compare().stderr
+    assert len(fits) == 4
+    assert "2 of 4 runs are left" in compare("--set", "alpha=0.1").stderr
+    np.savez(tmp_path / "data.npz", X=blobs(seed=1)[0], y=blobs()[1])
+    assert "4 of 4 runs are left" in compare().stderr
+
+
+def test_images_in_parallel_with_a_test_set(compare, tmp_path):
+    data, test = write_folder(tmp_path / "data", labelled=20), write_folder(tmp_path / "test", labelled=6)
+    (data / "broken.png").touch()
+    result = compare("--test", test, "--jobs", 2, "--methods", "supervised", data=data)
+    assert "test rows" in result.stdout
+    assert pd.read_csv(tmp_path / "out" / "results.csv")["error"].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--methods", "mixmatch,nothing"), "Unknown method"),
+        (("--methods", "vat:alpha=1"), "no setting 'alpha'"),
+        (("--set", "epsilon=1"), "no setting 'epsilon'"),
+        (("--labels-per-class", 80), "none can be hidden"),
+    ],
+)
+def test_mistakes_are_found_before_any_run(compare, fits, options, message):
+    assert message in compare(*options, status=2).stderr
+    assert not fits
+
+
+def test_a_folder_of_other_work_is_refused(compare, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "table.md").write_text("mine")
+    compare(status=2)
+    assert (tmp_path / "out" / "table.md").read_text() == "mine"
