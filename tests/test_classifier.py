@@ -115,9 +115,9 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path, file, change, message):
 
 def test_a_budget_shortens_only_the_default_schedule():
     notices = Notices()
-    model = Classifier(selector="random", budget=0.02).fit(X, Y, listener=notices)
+    model = Classifier(selector="random", budget=0.04).fit(X, Y, listener=notices)
     assert model.summary_["settings"]["steps"] == 20
-    assert "from 1,000 to 20 steps" in notices.text
+    assert "from 500 to 20 steps" in notices.text
     assert fitted(selector="random", budget=0.02).summary_["settings"]["steps"] == 40
 
 

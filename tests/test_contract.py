@@ -64,7 +64,6 @@ def test_supervised_ignores_the_pool():
 def test_presets_name_real_settings(name):
     for table, settings, images in (
         (presets.PAPERS, {"preset": "paper"}, True),
-        (presets.IMAGES, {}, True),
         (presets.VECTORS, {}, False),
     ):
         recipe = choose_recipe(name, "all", "auto", settings, images=images, rows=100)

@@ -58,6 +58,13 @@ def test_ramps():
     assert gaussian == pytest.approx([math.exp(-5), math.exp(-1.25), 1])
 
 
+def test_the_fit_gate():
+    logits = tensor([[0.5, 0.5]]).log().requires_grad_()
+    assert_close(ingredients.fit_gate(logits, tensor([[1.0, 0]]), caution=2), tensor(0.25))
+    assert_close(ingredients.fit_gate(logits, tensor([[0.5, 0.5]]), caution=2), tensor(1.0))
+    assert not ingredients.fit_gate(logits, tensor([[1.0, 0]]), caution=2).requires_grad
+
+
 def test_weight_decay_is_decoupled_and_spares_all_but_kernels():
     network = nn.Sequential(nn.Conv1d(1, 1, 1), nn.BatchNorm1d(1))
     for parameter in network.parameters():

@@ -12,11 +12,12 @@ from halflit.settings import Settings
 
 Table = dict[str, dict[str, Any]]
 
-IMAGES: Table = {}
-
 VECTORS: Table = {
-    "*": {"learning_rate": 0.003, "batch_size": 64, "unlabelled_batch_size": 128},
-    "mixmatch": {"weight": 10.0},
+    "*": {"learning_rate": 0.003, "batch_size": 64, "unlabelled_batch_size": 128, "weight_decay": 1.0, "noise": 0.3},
+    "pi-model": {"weight": 2.0},
+    "vat": {"epsilon": 0.1, "entropy_weight": 0.5},
+    "ict": {"weight": 10.0, "alpha": 0.1},
+    "mixmatch": {"distance": "cross-entropy", "weight": 2.0, "temperature": 0.5, "alignment": 0.5},
 }
 
 _LAINE = {"steps": 150_000, "batch_size": 8, "unlabelled_batch_size": 92, "include_labelled": True, "ramp": 80 / 300}
@@ -32,7 +33,7 @@ _FIXMATCH = {
     "cutout": 0.5,
 }
 PAPERS: Table = {
-    "*": {"steps": 2**20, "batch_size": 64, "unlabelled_batch_size": 64, "ema_decay": 0.999}
+    "*": {"steps": 2**20, "batch_size": 64, "unlabelled_batch_size": 64, "ema_decay": 0.999, "caution": 0.0}
     | {"learning_rate": 0.002, "warm_up": 0.0, "anneal": 0.0, "weight_decay": 0.02}
     | {"shift": 0.125, "mirror": True, "rotate": 0.0, "zoom": 0.0, "shear": 0.0, "bend": 0.0},
     "entropy-minimization": {"weight": 0.06, "ramp": 0.4},
@@ -57,9 +58,9 @@ class Preset(Settings):
     def values(self, method: str, *, images: bool, rows: int) -> dict[str, Any]:
         if self.preset == "paper" and not images:
             raise InputError("The preset 'paper' is for images. Its weights collapse on vectors.")
-        table = PAPERS if self.preset == "paper" else IMAGES if images else VECTORS
+        table = PAPERS if self.preset == "paper" else {} if images else VECTORS
         # About five passes over the pool, within what is needed to converge and what a laptop can bear.
-        steps = min(max(rows // 6, 2000) if images else max(rows // 25, 1000), 10_000)
+        steps = min(max(rows // 6, 2000) if images else max(rows // 25, 500), 10_000)
         return {"steps": steps} | table.get("*", {}) | table.get(method, {})
 
     def network(self, *, images: bool) -> str:

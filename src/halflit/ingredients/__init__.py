@@ -7,7 +7,7 @@ from halflit.ingredients.guessing import guess_labels, harden, sharpen
 from halflit.ingredients.losses import consistency, cross_entropy, entropy, kl_divergence, squared_error
 from halflit.ingredients.mixing import mix, mixup, mixup_weights
 from halflit.ingredients.prediction_ema import PredictionEMA
-from halflit.ingredients.ramps import gaussian_ramp, linear_ramp
+from halflit.ingredients.ramps import fit_gate, gaussian_ramp, linear_ramp
 from halflit.ingredients.scale import spread
 from halflit.ingredients.statistics import frozen_statistics
 from halflit.ingredients.thresholds import AdaptiveThresholds, CurriculumThresholds, confidence_mask
@@ -26,6 +26,7 @@ __all__ = [
     "cross_entropy",
     "decay_groups",
     "entropy",
+    "fit_gate",
     "frozen_statistics",
     "gaussian_ramp",
     "guess_labels",

@@ -12,7 +12,7 @@ from halflit.ingredients import (
 from halflit.ingredients.losses import Distance
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step
-from halflit.settings import Share
+from halflit.settings import NonNegative, Share
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +21,7 @@ class WeakToStrong(TargetMatching, ABC):
 
     uses_strong_views = True
     ramp: Share = 0.0
+    caution: NonNegative = 0.0  # the threshold does this job
     distance: Distance = "cross-entropy"
 
     @abstractmethod

@@ -33,11 +33,14 @@ class Method(Settings, ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class SemiSupervised(Method):
-    """Adds `weight_at(progress)` times the mean of `loss` to the labelled rows' cross-entropy."""
+    """Adds `weight_at(progress)` times `fit_gate` times the mean of `loss` to the labelled cross-entropy."""
 
     weight: NonNegative = 1.0
     ramp: Share = 0.6  # the share of the run over which the weight rises
     ramp_shape: Ramp = "linear"
+    # Holds the weight back while the labelled rows are fitted badly, which is when a constant prediction would
+    # satisfy the unlabelled loss best. 0 turns it off, as in the papers.
+    caution: NonNegative = 2.0
     include_labelled: bool = False  # whether labelled rows join the unlabelled batch too
 
     def weight_at(self, progress: float) -> float:

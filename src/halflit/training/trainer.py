@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from halflit.errors import InputError
-from halflit.ingredients import WeightEMA, cross_entropy
+from halflit.ingredients import WeightEMA, cross_entropy, fit_gate
 from halflit.methods import Method, MixMatch, SemiSupervised, Step
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import Selector
@@ -147,7 +147,8 @@ class Trainer:
             unlabelled_loss = (method.loss(logits, plan) * self.row_weights[ids]).mean() + method.batch_loss(
                 logits, plan, step
             )
-            loss = loss + method.weight_at(step.progress) * unlabelled_loss
+            weight = method.weight_at(step.progress) * fit_gate(labelled_logits, plan.labels, method.caution)
+            loss = loss + weight * unlabelled_loss
 
         for group in self.optimiser.param_groups:
             group["lr"] = self.schedule.learning_rate_at(self.step)

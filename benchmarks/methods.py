@@ -1,0 +1,55 @@
+"""Every method against `supervised`, on the same draws and at equal steps."""
+
+import pandas as pd
+
+from common import compare, run_suites, spread, whole_training_split
+from halflit.methods import METHODS
+from vectors import vectors_file
+
+MNIST_STEPS = 1200
+ABLATIONS = [
+    "views=1",
+    "temperature=1",
+    "alpha=0",
+    "ramp=0",
+    "ramp=0:caution=0",
+    "teacher_guesses=true",
+    "distance=cross-entropy:weight=2",
+]
+
+
+def on_mnist(options, methods, selectors=("all",), steps=MNIST_STEPS):
+    train, test = (options.data / "mnist" / f"{split}.parquet" for split in ("train", "test"))
+    return compare(options, "mnist", train, methods, selectors, labels_per_class=10, steps=steps, test=test)
+
+
+def mnist(options):
+    on_mnist(options, METHODS)
+
+
+def ablation(options):
+    on_mnist(options, ["mixmatch", *(f"mixmatch:{settings}" for settings in ABLATIONS)])
+
+
+def frozen(options):
+    names = ("cifar10", "ag_news", "pendigits", "dry_bean")
+    results = pd.concat(
+        compare(options, f"frozen-{name}", vectors_file(options, name), METHODS, labels_per_class=4).assign(data=name)
+        for name in names
+    )
+    table = results.pivot_table("error", "method", "data", lambda errors: spread(errors, 1), sort=False)
+    print(table.assign(mean=results.groupby("method")["error"].mean().round(1)).to_csv(sep="|"))
+
+
+def on_cifar10(options, methods, selectors=("all",), *, steps, width):
+    train, test = whole_training_split(options, "cifar10"), options.data / "cifar10" / "test.parquet"
+    settings = [f"width={width}", "mirror=true"]
+    compare(options, "cifar10", train, methods, selectors, labels_per_class=400, steps=steps, test=test, set=settings)
+
+
+def cifar10(options):
+    on_cifar10(options, ["mixmatch", "fixmatch", "supervised"], steps=10_000, width=32)
+
+
+if __name__ == "__main__":
+    run_suites(__doc__, [mnist, ablation, frozen, cifar10])
