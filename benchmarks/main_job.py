@@ -1,4 +1,4 @@
-"""`halflit fit` on MNIST with 10 labels a class, timed from process start, with its controls at equal steps."""
+"""`halflit fit` on MNIST with 10 labels a class, timed from process start, against `supervised` at equal steps."""
 
 import json
 import subprocess
@@ -10,8 +10,6 @@ from halflit.data.labels import hide_labels
 
 RUNS = {
     "mixmatch retrieve": ["--method", "mixmatch", "--selector", "retrieve"],
-    "mixmatch random": ["--method", "mixmatch", "--selector", "random"],
-    "mixmatch all": ["--method", "mixmatch", "--selector", "all", "--budget", "0.3"],
     "supervised": ["--method", "supervised", "--budget", "0.3"],
 }
 

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 from sklearn.base import clone
 
 from halflit import Classifier, InputError
+from halflit.encoders import Pixels
 from halflit.methods import MixMatch
 from samples import Notices, blobs, encoded, stripes
 
@@ -42,6 +44,23 @@ def test_a_column_s_unit_changes_nothing_and_far_rows_stay_finite():
     model = fitted(X * units + 7 * units)
     np.testing.assert_allclose(model.label_distributions_, fitted().label_distributions_, atol=1e-3)
     np.testing.assert_allclose(model.predict_proba([[1e300] * 8, [np.nan] * 8]).sum(1), 1)
+
+
+def test_one_wild_cell_does_not_flatten_its_column():
+    wild = X.copy()
+    wild[100, :3] = -9999
+    assert (fitted(wild).transduction_ == fitted().transduction_).mean() > 0.97
+
+
+@pytest.mark.parametrize("y", [list(torch.tensor(Y)), np.where(Y < 0, b"", Y.astype(bytes))])
+def test_markers_inside_tensors_and_bytes(y):
+    assert fitted(y=y, steps=1).summary_["labels"] == {"0": 4, "1": 4, "2": 4}
+
+
+def test_pillow_images_are_read_as_they_are_seen():
+    red = Image.new("RGB", (4, 4), (200, 30, 30))
+    rows = Pixels(3, 4, 4).encode([red.quantize(), red.convert("CMYK")], Notices()).rows
+    assert rows[:, :, 0, 0].tolist() == [[200, 30, 30]] * 2
 
 
 def test_constant_and_empty_columns_and_another_column_order():
@@ -126,6 +145,11 @@ def test_a_method_object_keeps_its_settings():
     assert (model.summary_["settings"]["weight"], model.summary_["settings"]["views"]) == (3, 3)
 
 
+def test_the_default_weight_of_squared_error_falls_with_few_classes_but_a_given_one_stands():
+    assert fitted(method="mean-teacher", steps=1).summary_["settings"]["weight"] == 50 * 3 / 10
+    assert fitted(method="mean-teacher", steps=1, settings={"weight": 50}).summary_["settings"]["weight"] == 50
+
+
 def test_lone_labels_and_an_empty_pool_work_and_are_explained():
     notices = Notices()
     model = Classifier(steps=40).fit(X[:4], TRUTH[:4], listener=notices)
@@ -151,6 +175,7 @@ def test_lone_labels_and_an_empty_pool_work_and_are_explained():
         ({"y": Y * 0 - 1}, "no labels"),
         ({"y": np.minimum(Y, 0)}, "only one class"),
         ({"y": Y.astype(str)}, "has become '-1'"),
+        ({"y": pd.Series(Y).astype(str)}, "has become '-1'"),
         ({"y": X[:, 0]}, "continuous"),
         ({"X": X * np.inf}, "infinity"),
     ],

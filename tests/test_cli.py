@@ -130,6 +130,7 @@ def test_other_work_is_never_overwritten(halflit, refused, photos, tmp_path):
         halflit("fit", photos, "--out", run, "--overwrite", "--steps", 1)
         halflit("predict", run, photos, "--out", tmp_path / "p.csv")
     assert "other work" in refused("predict", run, photos, "--out", notes)
+    assert "other work" in refused("predict", run, photos, "--out", run / "predictions.csv")
     assert notes.read_text() == "mine"
 
 

@@ -78,4 +78,4 @@ def test_the_paper_s_mixmatch():
 
 def test_the_help_names_every_method_and_selector():
     assert set(options.METHOD_NAMES.split(", ")) == {"auto", *METHODS}
-    assert set(options.SELECTOR_NAMES.split(", ")) == {"auto", *SELECTORS}
+    assert set(options.SELECTOR_NAMES.split(", ")) == set(SELECTORS)

@@ -23,7 +23,9 @@ def test_folder_roles(tmp_path):
     assert notices.text == "Left out, as they are not images: notes.docx.\n"
 
 
-@pytest.mark.parametrize("names", [("train/a/1.png", "test/a/1.png"), ("train-0.parquet", "test.parquet")])
+@pytest.mark.parametrize(
+    "names", [("train/a/1.png", "test/a/1.png"), ("train/1.png", "test/1.png"), ("train-0.parquet", "test.parquet")]
+)
 def test_a_folder_of_splits_is_refused(tmp_path, names):
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -82,6 +84,12 @@ def test_ids_stay_unique_when_a_pool_is_added(tmp_path):
     assert len(set(joined.ids)) == 8
     assert joined.ids[4] == "b/across/000.png"
     assert joined.is_labelled.tolist() == [True] * 2 + [False] * 6
+
+
+def test_a_pool_inside_the_folder_is_read_once(photos):
+    pool = (photos / "unlabelled").rename(photos / "the rest")
+    joined = read(photos).with_pool(read(pool))
+    assert (len(joined), joined.is_labelled.sum()) == (40, 8)
 
 
 def test_every_mode_is_decoded_as_it_is_seen():

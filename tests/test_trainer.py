@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -5,12 +6,12 @@ from torch.testing import assert_close
 from torch.utils.data import TensorDataset
 
 from halflit import InputError, Pool, Schedule, Trainer
-from halflit.methods import MixMatch, Supervised
+from halflit.methods import MixMatch, PseudoLabel, Supervised
 from halflit.networks import MLP, SmallCNN, WideResNet, features_and_logits
 from halflit.selectors import Random, Retrieve
 from halflit.training.hardware import has_native_bf16
 from halflit.training.sampling import Batches
-from samples import blobs, same_weights, small_network, small_trainer
+from samples import blobs, same_weights, small_network, small_trainer, stripes
 
 
 def test_the_seed_alone_decides_the_weights():
@@ -114,3 +115,52 @@ def test_wrn_28_2_has_its_known_size():
 def test_a_network_without_a_linear_head_cannot_be_selected_for():
     with pytest.raises(InputError, match="Linear"):
         features_and_logits(nn.Sequential(nn.Linear(2, 2), nn.Tanh()), torch.ones(1, 2))
+
+
+def test_a_network_that_views_its_activations_and_has_lazy_layers_trains():
+    class Classic(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body, self.head = nn.Sequential(nn.LazyConv2d(4, 3), nn.Conv2d(4, 4, 3)), nn.LazyLinear(2)
+
+        def forward(self, images):
+            return self.head(self.body(images).view(len(images), -1))
+
+    images, truth = stripes()
+    trainer = Trainer(Classic(), images[:, None], np.where(np.arange(40) < 8, truth, -1), schedule=Schedule(steps=20))
+    assert trainer.fit().predict_proba().argmax(1).tolist() == truth.tolist()
+
+
+def test_token_ids_reach_an_embedding():
+    tokens = [(torch.tensor([row % 2] * 3), None) for row in range(20)]
+    network = nn.Sequential(nn.Embedding(2, 4), nn.Flatten(), nn.Linear(12, 2))
+    trainer = Trainer(network, tokens, [0, 1] + [-1] * 18, method=PseudoLabel(), schedule=Schedule(steps=20))
+    assert trainer.fit().predict_proba().argmax(1).tolist() == [0, 1] * 10
+
+
+def test_the_caller_s_modes_neither_leak_in_nor_get_lost():
+    plain, watched = small_trainer().fit(), small_trainer()
+    for _ in watched:
+        watched.network.eval()
+    assert same_weights(plain.model, watched.model)
+
+    frozen = small_network()
+    frozen[1].eval()
+    assert small_trainer(network=frozen).fit().network[1].num_batches_tracked == 0
+
+
+def test_nan_in_the_pool_gives_no_model():
+    X = blobs()[0]
+    X[50, 0] = np.nan
+    with pytest.raises(InputError, match="NaN"):
+        small_trainer(X=X).fit()
+
+
+@pytest.mark.parametrize("optimiser", ["adamw", "sgd"])
+def test_weight_decay_is_decoupled_for_each_optimiser(optimiser):
+    network = nn.Linear(1, 1, bias=False)
+    nn.init.ones_(network.weight).grad = torch.zeros(1, 1)
+    stepper = Schedule(optimiser=optimiser, learning_rate=0.1, weight_decay=0.5).build_optimiser(network)
+    for _ in range(3):
+        stepper.step()
+    assert network.weight.item() == pytest.approx(0.95**3)

@@ -46,6 +46,13 @@ def test_01_the_unlabelled_term_trains_the_network(method):
     assert not same_weights(weights(method), weights(method, other_pool))
 
 
+def test_01_mean_teacher_takes_its_targets_from_the_teacher():
+    trainer = small_trainer(MeanTeacher(), network=plain_network())
+    for parameter in trainer.model.parameters():
+        nn.init.zeros_(parameter)
+    assert_close(trainer.method.plan(trainer.step_on(IDS)).targets, torch.full((len(IDS), 3), 1 / 3))
+
+
 @pytest.mark.parametrize("method", SEMI_SUPERVISED)
 def test_02_targets_are_detached_and_the_student_is_not(method):
     trainer = small_trainer(method, steps=10).fit()
@@ -58,6 +65,16 @@ def test_02_a_pseudo_label_is_a_constant():
     logits = torch.tensor([[[0.8, 0.2]], [[0.6, 0.4]]]).log().transpose(0, 1).requires_grad_()
     PseudoLabel(threshold=0.7).loss(logits, None).sum().backward()
     assert_close(logits.grad[0], torch.tensor([[-0.2, 0.2], [0, 0]]))
+
+
+def test_02_guesses_are_detached():
+    assert not ingredients.guess_labels(torch.randn(2, 4, 3, requires_grad=True)).requires_grad
+
+
+@pytest.mark.parametrize("method", SEMI_SUPERVISED)
+def test_02_every_parameter_gets_a_gradient_under_bf16(method):
+    trainer = small_trainer(method, schedule=Schedule(steps=2, precision="bf16")).fit()
+    assert all(parameter.grad is not None for parameter in trainer.network.parameters())
 
 
 @pytest.mark.parametrize("method", SEMI_SUPERVISED)
@@ -99,6 +116,14 @@ def test_03_adversarial_passes_leave_every_kind_of_statistics_alone(norm):
     assert same_weights(network, before)
 
 
+def test_03_guessing_and_selecting_leave_both_networks_alone():
+    trainer = small_trainer(MeanTeacher(), steps=3).fit()
+    before = deepcopy([trainer.network, trainer.model])
+    trainer.method.plan(trainer.step_on(IDS))
+    trainer.survey(24).evidence(IDS)
+    assert all(map(same_weights, before, [trainer.network, trainer.model]))
+
+
 def test_04_vat_keeps_one_dropout_mask():
     network = small_network(dropout=0.5)
     assert ingredients.virtual_adversarial_loss(network, torch.randn(9, 8), 0).abs().max() < 1e-6
@@ -127,6 +152,18 @@ def test_04_vat_finds_the_top_eigenvector(bf16):
         assert abs(torch.linalg.eigh(hessian).eigenvectors[:, -1] @ nudge) > 0.999
 
 
+def test_04_the_method_s_nudge_beats_a_random_one():
+    trainer = small_trainer(VAT(epsilon=0.05), network=plain_network())
+    step = trainer.step_on(IDS)
+    rows = step.unlabelled.inputs
+    step = replace(step, unlabelled=replace(step.unlabelled, weak=lambda: rows))
+    plan = trainer.method.plan(step)
+    nudges = plan.views[0] - rows
+    random = nn.functional.normalize(torch.randn_like(rows)) * nudges.norm(dim=1, keepdim=True)
+    found, chance = (ingredients.kl_divergence(step.predict(rows + r), plan.targets).mean() for r in (nudges, random))
+    assert found > 2 * chance
+
+
 @pytest.mark.parametrize("method", [VAT(), MeanTeacher()])
 def test_05_noise_and_nudges_scale_with_the_data(method):
     def probabilities(scale):
@@ -149,6 +186,21 @@ def test_06_ema_warms_up_and_handles_buffers():
     assert same_weights(none.average, network)
     assert_close(slow.average[1].running_mean, (means[0] + means[1]) / 2)
     assert slow.average[1].num_batches_tracked == 2
+
+
+def test_06_the_trainer_s_average_follows_its_decay():
+    trainer, expected = small_trainer(schedule=Schedule(steps=20, ema_decay=0.5)), 0
+    for progress in trainer:
+        expected += max(0.5, 1 / progress.step) * (trainer.network[0].weight.detach() - expected)
+    assert_close(trainer.model[0].weight, expected)
+
+
+def test_06_ema_follows_a_buffer_that_is_replaced():
+    network = nn.Sequential(OwnNorm(2), nn.Linear(4, 1))
+    ema = ingredients.WeightEMA(network, 0)
+    network(torch.ones(5, 2, 4))
+    ema.update(0)
+    assert ema.average[0].mean.tolist() == [1, 1]
 
 
 @pytest.mark.parametrize(("classes", "expected"), [(2, 0.25), (10, 0.09), (100, 0.0099)])
@@ -191,6 +243,15 @@ def test_10_ramps_are_shares_of_the_run(steps, batch):
     assert weights[:: steps // 4] == [0, 4, 8, 8]
 
 
+@pytest.mark.parametrize("steps", [8, 800])
+def test_10_selectors_and_the_learning_rate_see_shares_too(steps):
+    schedule = Schedule(steps=steps, learning_rate=1, warm_up=0.5, anneal=0)
+    trainer = small_trainer(MixMatch(weight=8, ramp=0.5), schedule=schedule)
+    trainer.step = steps // 4
+    assert trainer.survey(1).weight == 4
+    assert schedule.learning_rate_at(steps // 4 - 1) == 0.5
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_11_images_are_not_mirrored_by_default(method):
     def mirrored_views(settings):
@@ -201,6 +262,13 @@ def test_11_images_are_not_mirrored_by_default(method):
     brighter_on_the_right = torch.linspace(0, 1, 16).expand(100, 1, 16, 16)
     assert mirrored_views({}) == 0
     assert 30 < mirrored_views({"mirror": True}) < 70
+
+
+def test_11_strong_views_are_not_mirrored():
+    torch.manual_seed(0)
+    strong = choose_recipe("fixmatch", "all", "auto", {"magnitude": 0, "cutout": 0}, images=True, rows=9).strong
+    views = strong(torch.linspace(0, 1, 16).expand(100, 1, 16, 16))
+    assert (views[..., :8].mean((1, 2, 3)) < views[..., 8:].mean((1, 2, 3))).all()
 
 
 def test_12_evaluating_in_mid_run_changes_nothing():

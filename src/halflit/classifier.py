@@ -14,16 +14,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from halflit.auto import Recipe, choose_recipe
+from halflit.auto import choose_recipe
 from halflit.data import Layout
-from halflit.data.images import name_skipped, refuse_unreadable
 from halflit.data.labels import class_numbers
-from halflit.encoders import Encoded, Pixels, Vectors, holds_images
+from halflit.encoders import holds_images
 from halflit.errors import InputError, first_few, look_up
-from halflit.methods import Method, SemiSupervised
+from halflit.fitting import Fitting, count_rows
+from halflit.methods import Method
 from halflit.model import Model, Predictions
 from halflit.progress import SILENT, Listener
-from halflit.selectors import Selector
+from halflit.selectors import Selector, SubsetSelector
 from halflit.settings import reject_unknown
 from halflit.training import Trainer
 from halflit.training.hardware import choose_device
@@ -48,6 +48,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         transduction_: a label for every row of X: its own if it had one, None if it was unreadable.
         label_distributions_: the model's probabilities for every row of X.
         unreadable_: by row number, the unlabelled files that were skipped and why.
+        foreign_: the unlabelled `rows` from most to least suspect, their `scores`, and how many are `flagged`.
         summary_: the settings, timings and selection rounds of the run.
     """
 
@@ -75,46 +76,45 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, *, listener: Listener = SILENT, callback: Callable[[Trainer], None] | None = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        validation: tuple[Any, Any] | None = None,
+        listener: Listener = SILENT,
+        callback: Callable[[Trainer], None] | None = None,
     ) -> Self:
         """X holds vectors, images or image paths. In y, None, NaN, "" or -1 marks an unlabelled row.
 
+        `validation` is an (X, y) pair of clean labelled rows, which steer selection and are not trained on.
         `listener` hears progress and notices. `callback` is given the trainer after every step.
         """
+        run = self._start(X, y, validation, self.given_settings(), listener)
+        run.train(callback)
+
         started = time.perf_counter()
-        classes, labels = class_numbers(y)
-        _check_labels(X, classes, labels)
-        recipe, device, seed = self._recipe(X, len(labels), listener), choose_device(self.device), self._seed()
-
-        encoder, encoded = Pixels.fit(X, recipe.pixels, listener) if recipe.pixels else Vectors.fit(X, listener)
-        usable = _usable_rows(encoded, labels, listener)
-        recipe = _adapt_to_labels(recipe, classes, labels[usable], listener)
-        encoded_at = time.perf_counter()
-
-        rows = encoded.rows if usable.all() else encoded.rows[usable]
-        trainer = recipe.trainer(rows, torch.from_numpy(labels[usable]), len(classes), seed, device)
-        _train(trainer, listener, callback)
-        trained_at = time.perf_counter()
-
-        self._adopt(Model(classes, encoder, recipe.architecture, trainer.model, Layout()))
-        self.label_distributions_, self.unreadable_ = self.model_.predict(encoded, device, listener)
-        self.transduction_ = classes[np.where(labels >= 0, labels, self.label_distributions_.argmax(1))]
+        self._adopt(Model(run.classes, run.encoder, run.recipe.architecture, run.trainer.model, Layout()))
+        self.label_distributions_, self.unreadable_ = self.model_.predict(run.encoded, run.trainer.device, listener)
+        predicted = self.label_distributions_.argmax(1)
+        self.transduction_ = run.classes[np.where(run.labels >= 0, run.labels, predicted)]
         if self.unreadable_:
-            self.transduction_ = np.where(usable, self.transduction_, np.array(None))
-        self.summary_ = {
-            "settings": recipe.describe() | {"seed": seed},
-            "hardware": {"device": str(device), "bf16": trainer.bf16, "threads": torch.get_num_threads()},
-            "rows": {"labelled": len(trainer.labelled), "unlabelled": len(trainer.unlabelled)},
-            "labels": dict(zip(map(str, classes), np.bincount(labels[labels >= 0]).tolist(), strict=True)),
-            "seconds": {
-                "encoding": encoded_at - started,
-                "training": trained_at - encoded_at,
-                "of_which_selection": sum(done.seconds for done in trainer.rounds),
-                "predicting": time.perf_counter() - trained_at,
-            },
-            "rounds": [{"step": done.step, "rows": len(done.rows), "seconds": done.seconds} for done in trainer.rounds],
-        }
+            self.transduction_ = self.transduction_.astype(object)
+            self.transduction_[list(self.unreadable_)] = None
+        self.foreign_ = run.foreign()
+        run.seconds["predicting"] = time.perf_counter() - started
+        self.summary_ = run.summary(predicted)
         return self
+
+    def select(
+        self, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None, listener: Listener = SILENT
+    ) -> np.ndarray:
+        """The numbers of the unlabelled rows that are worth training on, in order of choice. It fits nothing.
+
+        `budget`, by default 0.3, is their share of all the readable unlabelled rows.
+        """
+        settings = {"budget": getattr(self.selector, "budget", SubsetSelector.budget)} | self.given_settings()
+        run = self._start(X, y, validation, settings, listener)
+        return run.choose(run.recipe.budget.budget)
 
     def annotate(self, X: Any, *, listener: Listener = SILENT) -> Predictions:
         """Like `predict_proba`, but unreadable files are listed beside the probabilities instead of refused."""
@@ -161,14 +161,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, model: Model) -> None:
         self.model_, self.classes_ = model, model.classes
 
-    def _recipe(self, X: Any, rows: int, listener: Listener) -> Recipe:
+    def _start(self, X: Any, y: Any, validation: Any, settings: dict[str, Any], listener: Listener) -> Fitting:
         look_up({"auto": None, "none": None}, self.encoder or "none", "encoder")
-        settings, images = self.given_settings(), holds_images(X)
-        recipe = choose_recipe(
-            self.method, self.selector, self.network, settings, images=images, rows=rows, listener=listener
-        )
+        data: dict[str, Any] = {"images": holds_images(X), "rows": count_rows(X), "classes": len(class_numbers(y)[0])}
+        recipe = choose_recipe(self.method, self.selector, self.network, settings, **data, listener=listener)
         reject_unknown(settings, recipe.settings())
-        return recipe
+        return Fitting(X, y, validation, recipe, self._seed(), choose_device(self.device), listener)
 
     def _seed(self) -> int:
         if self.random_state is None:
@@ -176,37 +174,3 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
-
-
-def _check_labels(X: Any, classes: np.ndarray, labels: np.ndarray) -> None:
-    rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    if rows != len(labels):
-        raise InputError(f"X has {rows} rows, but y has {len(labels)}. Mark unlabelled rows with None or -1.")
-    if not len(classes):
-        raise InputError("There are no labels. Label a few rows of each class.")
-    if len(classes) == 1:
-        raise InputError(f"The labels hold only one class, {str(classes[0])!r}. Label rows of at least two.")
-
-
-def _usable_rows(encoded: Encoded, labels: np.ndarray, listener: Listener) -> np.ndarray:
-    refuse_unreadable({row: reason for row, reason in encoded.unreadable.items() if labels[row] >= 0})
-    name_skipped(encoded.unreadable, listener)
-    return ~np.isin(np.arange(len(labels)), list(encoded.unreadable))
-
-
-def _adapt_to_labels(recipe: Recipe, classes: np.ndarray, labels: np.ndarray, listener: Listener) -> Recipe:
-    if len(lone := classes[np.bincount(labels[labels >= 0]) == 1]):
-        listener.notice(f"Only one label for {first_few(lone)}: expect weak results there, and label a few more.")
-    if (labels >= 0).all() and isinstance(recipe.method, SemiSupervised):
-        listener.notice("No row is unlabelled, so the model learns from the labelled rows alone.")
-        return recipe.labelled_only()
-    return recipe
-
-
-def _train(trainer: Trainer, listener: Listener, callback: Callable[[Trainer], None] | None) -> None:
-    for progress in trainer:
-        if callback:
-            callback(trainer)
-        listener.advance("Training", progress.step, progress.steps)
-    if not all(parameter.isfinite().all() for parameter in trainer.model.parameters()):
-        raise InputError("Training diverged, so there is no model. Lower the settings learning_rate or weight.")

@@ -11,6 +11,14 @@ class InputError(ValueError):
     """Bad data or settings. The message names the cause and the cure."""
 
 
+class Diverged(InputError):
+    def __init__(
+        self,
+        message: str = "Training diverged. Lower the setting learning_rate or weight, and look for NaN in the inputs.",
+    ) -> None:
+        super().__init__(message)
+
+
 def look_up(table: Mapping[str, T], name: str, kind: str) -> T:
     if name not in table:
         raise InputError(f"Unknown {kind} {name!r}. Choose from: {', '.join(table)}.")

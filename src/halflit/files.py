@@ -1,11 +1,14 @@
 """Files that are written whole or not at all."""
 
 import json
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from halflit.errors import InputError
 
 
 @contextmanager
@@ -32,3 +35,9 @@ def is_own_json(path: Path) -> bool:
         return "halflit" in json.loads(path.read_bytes()).keys()  # noqa: SIM118 - a list must not pass
     except (OSError, ValueError, AttributeError):
         return False
+
+
+def require_writable(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"{nearest} is not a folder that can be written to. Choose another --out.")

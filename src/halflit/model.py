@@ -20,7 +20,7 @@ from halflit.progress import Listener
 from halflit.randomness import seeded
 from halflit.settings import configure
 from halflit.training import Pool
-from halflit.training.hardware import place
+from halflit.training.hardware import prefer_channels_last
 from halflit.training.inference import predict_probabilities
 
 FORMAT = 1
@@ -42,7 +42,7 @@ class Model:
 
     def predict(self, encoded: Encoded, device: torch.device, listener: Listener) -> Predictions:
         pool = Pool(encoded.rows).to(device)
-        probabilities = predict_probabilities(place(self.network, device), pool, listener).double().numpy()
+        probabilities = predict_probabilities(self.network.to(device), pool, listener).double().numpy()
         probabilities[list(encoded.unreadable)] = 1
         return Predictions(probabilities / probabilities.sum(1, keepdims=True), encoded.unreadable)
 
@@ -90,7 +90,8 @@ class Model:
         with seeded(0):  # building draws weights, which must not move the caller's generator
             network = architecture.build(encoder.shape, len(classes))
         network.load_state_dict(load(weights))
-        return cls(classes, encoder, architecture, network.eval(), Layout(**description["layout"]))
+        prefer_channels_last(network.eval(), lambda: network(torch.zeros(1, *encoder.shape)))
+        return cls(classes, encoder, architecture, network, Layout(**description["layout"]))
 
 
 def require_replaceable(folder: Path) -> None:

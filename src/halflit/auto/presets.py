@@ -25,7 +25,7 @@ _FIXMATCH = {
     "optimiser": "sgd",
     "learning_rate": 0.03,
     "anneal": 7 / 8,
-    "weight_decay": 5e-4,
+    "weight_decay": 5e-3,  # decoupled, it equals their L2 term of 5e-4 under momentum 0.9
     "unlabelled_batch_size": 448,
     "weight": 1.0,
     "ramp": 0.0,

@@ -53,13 +53,16 @@ class Recipe:
     def labelled_only(self) -> Self:
         return replace(self, method=Supervised(), selector=Selector(), toward=None)
 
-    def trainer(self, rows: Tensor, labels: Tensor, classes: int, seed: int, device: Any) -> Trainer:
+    def trainer(
+        self, rows: Tensor, labels: Tensor, classes: int, seed: int, device: Any, validation: Any = ()
+    ) -> Trainer:
         with seeded(derive_seed(seed, "weights")):
             network = self.architecture.build(tuple(rows.shape[1:]), classes)
         return Trainer(
             network,
             self._pool(rows),
             labels,
+            validation=validation,
             method=self.method,
             selector=self.selector,
             schedule=self.schedule,
@@ -81,11 +84,12 @@ def choose_recipe(
     *,
     images: bool,
     rows: int,
+    classes: int = 10,
     listener: Listener = SILENT,
 ) -> Recipe:
     """A part given by name takes the regime's defaults; one given as an object keeps its own. `settings` win."""
     preset = configure(Preset(), settings)
-    methods, selectors = {"auto": METHODS["mixmatch"]} | METHODS, {"auto": SELECTORS["all"]} | SELECTORS
+    methods = {"auto": METHODS["mixmatch"]} | METHODS
     networks = {"auto": NETWORKS[preset.network(images=images)]} | NETWORKS
     method_name = (look_up(methods, method, "method") if isinstance(method, str) else method).name
     values = preset.values(method_name, images=images, rows=rows) | dict(settings)
@@ -95,7 +99,9 @@ def choose_recipe(
             return configure(look_up(table, choice, kind), values)
         return configure(choice, settings)
 
-    chosen_method, chosen_selector = resolve(method, methods, "method"), resolve(selector, selectors, "selector")
+    chosen_method, chosen_selector = resolve(method, methods, "method"), resolve(selector, SELECTORS, "selector")
+    if isinstance(method, str) and "weight" not in settings and preset.preset == "default":
+        chosen_method = chosen_method.for_classes(classes)
     uses_pool = isinstance(chosen_method, SemiSupervised)
     if selector not in ("auto", "all") and not uses_pool:
         listener.notice(f"The method {method_name} uses no unlabelled rows, so nothing is selected.")

@@ -13,6 +13,7 @@ from halflit.cli.terminal import terminal
 from halflit.settings import parse_assignments
 
 if TYPE_CHECKING:
+    from halflit.classifier import Classifier
     from halflit.data import Layout
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -42,6 +43,7 @@ def fit(
     id_column: options.Id = None,
     columns: options.Columns = None,
     missing_label: options.MissingLabel = None,
+    validation: options.Validation = None,
     test: options.Test = None,
     method: options.Method = "auto",
     selector: options.Selector = "auto",
@@ -58,39 +60,23 @@ def fit(
     with terminal() as listener:
         from halflit.jobs import fit as job
 
-        classifier = halflit.Classifier(
-            method,
-            selector,
-            budget=budget,
-            encoder=encoder,
-            network=network,
-            steps=steps,
-            settings=parse_assignments(assignments or []),
-            device=device,
-            random_state=seed,
-        )
-        layout = _layout(label, id_column, columns, missing_label)
-        summary = job.fit(
-            classifier,
-            data,
-            out,
-            layout=layout,
-            unlabelled=unlabelled,
-            test=test,
-            overwrite=overwrite,
-            listener=listener,
-        )
+        classifier = _classifier(method, selector, budget, encoder, network, steps, assignments, device, seed)
+        sources = job.Sources(data, _layout(label, id_column, columns, missing_label), unlabelled, validation, test)
+        summary = job.fit(classifier, sources, out, overwrite=overwrite, listener=listener)
     rows, seconds = summary["rows"]["unlabelled"], summary["seconds"]["total"]
     print(f"Labelled {rows:,} rows in {seconds:.0f} s: {out / 'predictions.csv'}\nModel: {out / 'model'}")
-    if summary["test"]:
-        print(f"Test: {_accuracy_line(summary['test'])}")
+    if foreign := summary["diagnostics"]["foreign_rows"]:
+        print(f"About {foreign:,} of those rows look unlike every class: {out / 'foreign.csv'}")
+    for split in ("validation", "test"):
+        if summary[split]:
+            print(f"{split.capitalize()}: {_accuracy_line(summary[split])}")
 
 
 @app.command()
 def predict(
     run: options.Run,
     data: options.Data,
-    out: Annotated[Path, Option(metavar="FILE", help="A .csv, .parquet or .jsonl file.")],
+    out: options.OutFile,
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column p_CLASS for each class.")] = False,
     id_column: options.Id = None,
     columns: options.Columns = None,
@@ -135,6 +121,37 @@ def evaluate(
 
 
 @app.command()
+def select(
+    data: options.Data,
+    out: options.OutFile,
+    budget: Annotated[float, Option(help="The share of the unlabelled rows to choose.")] = 0.3,
+    unlabelled: options.Unlabelled = None,
+    label: options.Label = None,
+    id_column: options.Id = None,
+    columns: options.Columns = None,
+    missing_label: options.MissingLabel = None,
+    validation: options.Validation = None,
+    method: options.Method = "auto",
+    selector: options.Selector = "auto",
+    encoder: options.Encoder = "auto",
+    network: options.Network = "auto",
+    steps: options.Steps = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    assignments: options.Set = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write the ids of the unlabelled rows that are worth training on, in order of choice."""
+    with terminal() as listener:
+        from halflit.jobs import select as job
+
+        classifier = _classifier(method, selector, budget, encoder, network, steps, assignments, device, seed)
+        sources = job.Sources(data, _layout(label, id_column, columns, missing_label), unlabelled, validation)
+        rows = job.select(classifier, sources, out, overwrite=overwrite, listener=listener)
+    print(f"Chose {rows:,} rows: {out}")
+
+
+@app.command()
 def compare(
     data: options.Data,
     out: Annotated[
@@ -150,6 +167,7 @@ def compare(
     label: options.Label = None,
     columns: options.Columns = None,
     missing_label: options.MissingLabel = None,
+    validation: options.Validation = None,
     test: options.Test = None,
     budget: options.Budget = None,
     encoder: options.Encoder = "auto",
@@ -163,25 +181,16 @@ def compare(
     with terminal() as listener:
         from halflit.jobs import compare as job
 
-        template = halflit.Classifier(
-            budget=budget,
-            encoder=encoder,
-            network=network,
-            steps=steps,
-            settings=parse_assignments(assignments or []),
-            device=device,
-        )
+        template = _classifier("auto", "auto", budget, encoder, network, steps, assignments, device, seed=0)
+        sources = job.Sources(data, _layout(label, None, columns, missing_label), unlabelled, validation, test)
         table = job.compare(
             template,
-            data,
+            sources,
             out,
             methods=options.split_names(methods),
             selectors=options.split_names(selectors),
             labels_per_class=labels_per_class,
             seeds=seeds,
-            layout=_layout(label, None, columns, missing_label),
-            unlabelled=unlabelled,
-            test=test,
             jobs=jobs,
             listener=listener,
         )
@@ -198,6 +207,31 @@ def demo(seed: options.Seed = 0) -> None:
     print(f"Handwritten digits: {result.labelled} labelled and {result.unlabelled:,} unlabelled images.")
     print(f"Accuracy without the unlabelled rows (supervised):       {result.accuracy_without:.1%}")
     print(f"Accuracy with the unlabelled rows (MixMatch + RETRIEVE): {result.accuracy_with:.1%}")
+
+
+def _classifier(
+    method: str,
+    selector: str,
+    budget: float | None,
+    encoder: str,
+    network: str,
+    steps: int | None,
+    assignments: list[str] | None,
+    device: str,
+    seed: int,
+) -> "Classifier":
+    settings = parse_assignments(assignments or [])
+    return halflit.Classifier(
+        method,
+        selector,
+        budget=budget,
+        encoder=encoder,
+        network=network,
+        steps=steps,
+        settings=settings,
+        device=device,
+        random_state=seed,
+    )
 
 
 def _layout(label: str | None, id_column: str | None, columns: str | None, missing_label: str | None) -> "Layout":

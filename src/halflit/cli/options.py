@@ -7,7 +7,9 @@ from typer import Argument, Option
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A folder of images, Parquet with image cells, or .npz.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="The --out folder of `halflit fit`, or its model/ folder.")]
+OutFile = Annotated[Path, Option("--out", metavar="FILE", help="A .csv, .parquet or .jsonl file.")]
 Unlabelled = Annotated[Path | None, Option("--unlabelled", "--unlabeled", help="More rows; their labels are ignored.")]
+Validation = Annotated[Path | None, Option(help="Clean labelled rows that steer selection and are not trained on.")]
 Test = Annotated[Path | None, Option(help="Labelled rows, scored once at the end. They steer nothing.")]
 
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of labels.  [default: label]")]
@@ -19,7 +21,7 @@ METHOD_NAMES = (
     "auto, supervised, entropy-minimization, pseudo-label, pi-model, temporal-ensembling, mean-teacher, vat, ict, "
     "mixmatch, fixmatch, flexmatch, freematch"
 )
-SELECTOR_NAMES = "auto, all, random, retrieve"
+SELECTOR_NAMES = "auto, all, random, retrieve, craig, gradmatch, ds3l, screen"
 
 Method = Annotated[str, Option(metavar="NAME", help=f"One of {METHOD_NAMES}.")]
 Selector = Annotated[str, Option(metavar="NAME", help=f"One of {SELECTOR_NAMES}.")]

@@ -50,6 +50,8 @@ class Examples:
     def with_pool(self, pool: Self) -> Self:
         """These rows, then those of `pool` without their labels. Ids that would clash get the pool's name in front."""
         pool.require_form_of(self)
+        if pool.source.resolve().is_relative_to(self.source.resolve()):  # these rows have been read already
+            return self._without_labels_under(pool.source)
         ids = pool.ids if pool.ids.dtype == object else pool.ids + len(self)
         while not set(map(str, self.ids)).isdisjoint(map(str, ids)):
             ids = objects([f"{pool.source.resolve().name}/{name}" for name in ids])
@@ -59,6 +61,13 @@ class Examples:
             labels=np.concatenate([self.labels, np.full(len(pool), None)]),
             ids=np.concatenate([self.ids, ids]),
         )
+
+    def _without_labels_under(self, path: Path) -> Self:
+        inside = path.resolve().relative_to(self.source.resolve())
+        if not inside.parts or not path.is_dir():
+            raise InputError(f"{path} is read as part of {self.source} already. Leave out --unlabelled.")
+        under = [str(name).startswith(f"{inside.as_posix()}/") for name in self.ids]
+        return replace(self, labels=np.where(under, np.array(None), self.labels))
 
     def _form(self) -> str:
         if self.inputs.dtype == object:

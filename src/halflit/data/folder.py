@@ -36,11 +36,12 @@ def read_folder(folder: Path, files: list[str], listener: Listener) -> Examples:
         raise InputError(f"{folder} holds no images and no Parquet files.")
     if others := [name for name in files if not is_image(name)]:
         listener.notice(f"Left out, as they are not images: {first_few(others, 5)}.")
+    ids = [os.fsencode(name).decode(errors="backslashreplace") for name in names]
     return Examples(
         source=folder,
-        inputs=objects([ImageFile(str(path := folder / name), path) for name in names]),
-        labels=objects([_class_of(name) for name in names]),
-        ids=objects([os.fsencode(name).decode(errors="backslashreplace") for name in names]),
+        inputs=objects([ImageFile(f"{folder}/{shown}", folder / name) for name, shown in zip(names, ids, strict=True)]),
+        labels=objects([_class_of(name) for name in ids]),
+        ids=objects(ids),
         why_unlabelled="Put a few images of each class in a subfolder named after it.",
     )
 

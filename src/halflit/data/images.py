@@ -17,11 +17,13 @@ FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 CHUNK = 256
 WORTH_PROCESSES = 20_000  # small images hold the interpreter lock, but a process takes half a second to start
 
+Content = Path | bytes | np.ndarray | Image.Image
+
 
 @dataclass(frozen=True, slots=True)
 class ImageFile:
     name: str  # for messages
-    content: Path | bytes | np.ndarray
+    content: Content
 
 
 def sizes(files: Sequence[ImageFile]) -> list[tuple[int, int]]:
@@ -64,9 +66,7 @@ def name_skipped(unreadable: dict[int, str], listener: Listener) -> None:
         listener.notice(f"Skipped, as unreadable: {first_few(unreadable.values())}.")
 
 
-def _decode_chunk(
-    contents: list[Path | bytes | np.ndarray], size: tuple[int, int]
-) -> tuple[np.ndarray, dict[int, str]]:
+def _decode_chunk(contents: list[Content], size: tuple[int, int]) -> tuple[np.ndarray, dict[int, str]]:
     pixels, reasons = np.zeros((len(contents), 3, *size), np.uint8), {}
     for row, content in enumerate(contents):
         try:
@@ -80,7 +80,9 @@ def _decode_chunk(
     return pixels[:, : 1 if grey else 3].transpose(0, 2, 3, 1), reasons
 
 
-def _open(content: Path | bytes | np.ndarray) -> Image.Image:
+def _open(content: Content) -> Image.Image:
+    if isinstance(content, Image.Image):
+        return content.copy()
     if isinstance(content, np.ndarray):
         return Image.fromarray(content)
     return Image.open(io.BytesIO(content) if isinstance(content, bytes) else content, formats=FORMATS)
@@ -92,6 +94,8 @@ def _as_seen(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
         image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
     elif image.mode == "F":
+        if np.asarray(image).max() > 1:
+            raise ValueError("its floating-point pixels go above 1, so it is not known what is white")
         image = Image.fromarray((np.asarray(image) * 255).round().clip(0, 255).astype(np.uint8))
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -62,10 +62,13 @@ def class_numbers(y: Any) -> tuple[np.ndarray, np.ndarray]:
     values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.ndim != 1:
         raise InputError(f"y must hold one label for each row, not an array of shape {values.shape}.")
+    if values.dtype.kind in "OS":
+        values = objects([_plain(value) for value in values])
     numbers, distinct = pd.factorize(values)  # None and NaN become -1
     known = [not _marks_unlabelled(value) for value in distinct]
-    if values.dtype.kind == "U" and all(known) and "-1" in distinct:
-        raise InputError("y is an array of text in which -1 has become '-1'. Mark unlabelled rows with ''.")
+    holds_objects = isinstance(y, np.ndarray) and y.dtype == object  # the one form that no conversion to text gives
+    if not holds_objects and all(known) and (numbers >= 0).all() and "-1" in distinct.tolist():
+        raise InputError("y is text in which -1 has become '-1'. Mark unlabelled rows with None or ''.")
     names = distinct[np.array(known, dtype=bool)].tolist()
     if len({isinstance(name, str) for name in names}) > 1:
         raise InputError(f"y mixes text and numbers: {first_few(map(repr, names))}. Use one or the other.")
@@ -75,6 +78,11 @@ def class_numbers(y: Any) -> tuple[np.ndarray, np.ndarray]:
     renumbered = np.full(len(distinct) + 1, -1)
     renumbered[np.flatnonzero(known)] = ranks
     return classes, renumbered[numbers]
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if hasattr(value, "item") else value
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def _marks_unlabelled(value: Any) -> bool:

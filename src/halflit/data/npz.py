@@ -35,6 +35,8 @@ def read_npz(path: Path, layout: Layout) -> Examples:
             )
 
     labels = arrays[label].ravel().tolist() if label in arrays else [None] * len(inputs)
+    if any(isinstance(value, float) and value % 1 > 0 for value in labels):
+        raise InputError(f"{label} in {path} holds continuous values, not classes. Use whole numbers or text.")
     return Examples(
         source=path,
         inputs=inputs,

@@ -13,6 +13,7 @@ from halflit.errors import InputError
 from halflit.progress import SILENT, Listener
 
 DEFAULT_LAYOUT = Layout()
+TRAINING, HELD_OUT = {"train", "training"}, {"test", "testing", "val", "valid", "validation"}
 
 
 def read(path: Path, layout: Layout = DEFAULT_LAYOUT, listener: Listener = SILENT) -> Examples:
@@ -28,7 +29,8 @@ def _read_form(path: Path, layout: Layout, listener: Listener) -> Examples:
     if path.is_dir():
         files = list_files(path)
         shards = [] if any(map(is_image, files)) else [name for name in files if name.lower().endswith(".parquet")]
-        _refuse_mixed_splits(path, shards or [name.partition("/")[0] for name in files if name.count("/") > 1])
+        subfolders = {name.partition("/")[0] for name in files if "/" in name}
+        _refuse_mixed_splits(path, shards or [name for name in subfolders if name.lower() in TRAINING | HELD_OUT])
         if shards:
             return read_parquet(path, [path / name for name in sorted(shards, key=_natural_order)], layout, listener)
         return read_folder(path, files, listener)
@@ -44,7 +46,7 @@ def _read_form(path: Path, layout: Layout, listener: Listener) -> Examples:
 def _refuse_mixed_splits(folder: Path, names: list[str]) -> None:
     """Read as one data set, such a folder would train on its test rows, or take `train` for a class."""
     words = {word for name in set(names) for word in re.findall("[a-z]+", name.lower())}
-    if words & {"train", "training"} and (held_out := words & {"test", "testing", "val", "valid", "validation"}):
+    if words & TRAINING and (held_out := words & HELD_OUT):
         raise InputError(f"{folder} holds both a training and a {min(held_out)} split. Give just one of them.")
 
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from PIL import Image
 
 from halflit.data.images import ImageFile, decode, sizes
 from halflit.encoders.encoded import Encoded
@@ -16,7 +17,7 @@ from halflit.settings import Count, Settings
 
 SIZE_SAMPLE = 200
 LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
-FILE_LIKE = (str, PathLike, bytes, ImageFile)
+FILE_LIKE = (str, PathLike, bytes, ImageFile, Image.Image)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +50,8 @@ class Pixels:
     def encode(self, X: Any, listener: Listener) -> Encoded:
         if not holds_images(X):
             raise InputError("This model was trained on images. Give image files, or an array of images.")
+        if len(getattr(X, "shape", ())) == 3 and X.shape[-1] == 3 != self.width:
+            raise InputError(f"An array of shape {tuple(X.shape)} looks like one image. Give a list of images.")
         pixels, unreadable = _resize(_as_images(X), (self.height, self.width), listener)
         return Encoded(self._tensor(pixels), unreadable)
 
@@ -77,6 +80,8 @@ def _as_file(item: Any, row: int) -> ImageFile:
         return item
     if isinstance(item, str | PathLike):
         return ImageFile(str(item), Path(item))
+    if isinstance(item, Image.Image):
+        return ImageFile(f"row {row}", item)
     if np.ndim(item) > 1:
         item = _as_pixels(np.asarray(item)[None])[0]
         return ImageFile(f"row {row}", item[..., 0] if item.shape[-1] == 1 else item)

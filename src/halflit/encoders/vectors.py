@@ -12,7 +12,8 @@ from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
 LIMIT = 8.0  # standard deviations; a far-away value must not overflow the network
-STATISTICS_ROWS = 50_000
+STATISTICS_ROWS = 20_000
+TAIL = 0.02
 CHUNK = 2048
 
 
@@ -27,7 +28,7 @@ class Vectors:
     def fit(cls, X: Any, listener: Listener) -> tuple[Self, Encoded]:
         array = _as_array(X)
         rows = np.random.default_rng(0).permutation(len(array))[:STATISTICS_ROWS]
-        sample = np.ma.masked_invalid(array[np.sort(rows)].astype(np.float64))
+        sample = _without_outliers(array[np.sort(rows)].astype(np.float64))
         low, high = sample.min(0), sample.max(0)
         # Dividing a rare 0/1 column by its deviation would let it drown the others.
         two_valued = ((sample == low) | (sample == high)).all(0)
@@ -61,6 +62,15 @@ class Vectors:
             values = torch.from_numpy(array[chunk].astype(np.float64))
             rows[chunk] = values.sub_(centre).mul_(scale).clamp_(-LIMIT, LIMIT).nan_to_num_(0)
         return Encoded(rows, {})
+
+
+def _without_outliers(sample: np.ndarray) -> np.ma.MaskedArray:
+    """Mask missing cells, and cells so far out (a -9999, say) that they would flatten the rest of their column."""
+    ordered, present = np.sort(sample, axis=0), np.maximum((~np.isnan(sample)).sum(0), 1)
+    tail = np.minimum(np.ceil(present * TAIL).astype(int), (present - 1) // 4)
+    low, high = np.take_along_axis(ordered, np.stack([tail, present - 1 - tail]), axis=0)
+    reach = np.where(high > low, 2 * (high - low), np.inf)  # a column that is nearly all one value keeps the rest
+    return np.ma.masked_where(~((sample >= low - reach) & (sample <= high + reach)), sample)
 
 
 def _as_array(X: Any) -> np.ndarray:

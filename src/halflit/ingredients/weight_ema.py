@@ -14,20 +14,24 @@ class WeightEMA:
     """
 
     def __init__(self, network: nn.Module, decay: float) -> None:
-        self.network, self.decay = network, decay
+        self.decay = decay
         self.average = deepcopy(network).requires_grad_(False).eval()
-        pairs = list(zip(_tensors(self.average), _tensors(network), strict=True))
-        self._averaged = [mean for mean, _ in pairs if mean.is_floating_point()]
-        self._followed = [source for _, source in pairs if source.is_floating_point()]
-        self._copied = [(mean, source) for mean, source in pairs if not mean.is_floating_point()]
+        self._layers = list(self.average.modules()), list(network.modules())
 
     @torch.no_grad()
     def update(self, step: int) -> None:
         """Call after optimiser step number `step`, counted from 0."""
-        torch._foreach_lerp_(self._averaged, self._followed, max(1 - self.decay, 1 / (step + 1)))
-        for mean, source in self._copied:
-            mean.copy_(source)
+        means, sources = [], []
+        for mean, source in zip(*map(_tensors, self._layers), strict=True):  # anew, as a layer may replace a buffer
+            if mean.is_floating_point():
+                means.append(mean)
+                sources.append(source)
+            else:
+                mean.copy_(source)
+        torch._foreach_lerp_(means, sources, max(1 - self.decay, 1 / (step + 1)))
 
 
-def _tensors(network: nn.Module) -> list[torch.Tensor]:
-    return [*network.parameters(), *network.buffers()]
+def _tensors(layers: list[nn.Module]) -> list[torch.Tensor]:
+    """Each tensor once, even where layers share it."""
+    held = (tensor for layer in layers for tensor in (*layer._parameters.values(), *layer._buffers.values()))
+    return list({id(tensor): tensor for tensor in held if tensor is not None}.values())

@@ -7,11 +7,11 @@ from typing import Any
 from halflit.classifier import Classifier
 from halflit.data import Examples, Layout, read
 from halflit.data.images import name_skipped, refuse_unreadable
-from halflit.errors import InputError, first_few
+from halflit.errors import first_few
 from halflit.progress import Listener
-from halflit.report.predictions import COLUMNS, check_destination, prediction_table, write_table
-from halflit.report.run import require_writable
+from halflit.report.predictions import COLUMNS, prediction_table
 from halflit.report.scores import scores
+from halflit.report.tables import check_destination, write_table
 
 
 def predict(
@@ -26,10 +26,7 @@ def predict(
     listener: Listener,
 ) -> int:
     """Write a prediction for every row of `data`, and return how many there are."""
-    if out.resolve() == data.resolve():
-        raise InputError(f"--out would replace the data, {data}. Choose another file.")
-    check_destination(out, COLUMNS, overwrite)
-    require_writable(out.parent)
+    check_destination(out, COLUMNS, overwrite, [data])
     classifier = Classifier.load(run, device)
     examples = read(data, _as_trained(layout, classifier), listener)
     predictions = classifier.annotate(examples.inputs, listener=listener)

@@ -1,8 +1,9 @@
 """Methods x selectors x seeds on the same draws of labels. Each finished run is kept, so a stopped job carries on."""
 
 import json
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -13,21 +14,21 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from halflit.auto import choose_recipe
+from halflit.auto.recipe import Budget, choose_recipe
 from halflit.classifier import Classifier
-from halflit.data import Examples, Layout
+from halflit.data import Examples
 from halflit.data.images import name_skipped, refuse_unreadable
 from halflit.data.labels import class_numbers
 from halflit.encoders import Pixels, PixelSettings, holds_images
 from halflit.errors import InputError, first_few
-from halflit.files import is_own_json, write_json
-from halflit.jobs.fit import read_held_out, read_training_rows
+from halflit.files import is_own_json, require_writable, write_json
+from halflit.jobs.sources import Sources, Splits
 from halflit.jobs.trial import Task, run_trial
 from halflit.methods import SemiSupervised
 from halflit.progress import SILENT, Listener
 from halflit.report.comparison import write_comparison
-from halflit.report.run import require_writable
 from halflit.settings import configure, parse_assignments, reject_unknown
+from halflit.training.hardware import choose_device
 
 RUNS = "runs"
 
@@ -42,16 +43,13 @@ class Entrant:
 
 def compare(
     template: Classifier,
-    data: Path,
+    sources: Sources,
     out: Path,
     *,
     methods: Sequence[str],
     selectors: Sequence[str],
     labels_per_class: int = 10,
     seeds: int = 3,
-    layout: Layout,
-    unlabelled: Path | None = None,
-    test: Path | None = None,
     jobs: int = 1,
     listener: Listener = SILENT,
 ) -> str:
@@ -60,13 +58,14 @@ def compare(
     Every run takes `template`'s parameters, but for the method, the selector and the seed.
     """
     settings = template.given_settings()
-    _check_folder(out)
-    examples = read_training_rows(data, unlabelled, layout, listener)
-    entrants = _entrants(methods, selectors, template.network, settings, examples)
-    held_out = read_held_out(test, examples, layout, listener) if test else None
-    task = _task(examples, held_out, labels_per_class, settings, listener)
+    _check_folder(out, sources)
+    splits = sources.read(listener)
+    entrants = _entrants(methods, selectors, template.network, settings, splits.training)
+    task = _task(splits, labels_per_class, settings, listener)
 
-    fingerprint = joblib.hash([version("halflit"), _content(task)])
+    fingerprint = joblib.hash(
+        [version("halflit"), str(choose_device(template.device)), labels_per_class, *map(_digest, splits)]
+    )
     runs = [
         (entrant, seed, out / RUNS / f"{joblib.hash([fingerprint, json.dumps(entrant.identity), seed])}.json")
         for seed in range(seeds)
@@ -87,14 +86,16 @@ def compare(
         {"method": entrant.method, "selector": entrant.selector, "seed": seed} | json.loads(path.read_bytes())
         for entrant, seed, path in runs
     ]
-    return write_comparison(out, pd.DataFrame(results), scored_on="the test rows" if test else "the hidden rows")
+    return write_comparison(out, pd.DataFrame(results), scored_on="the test rows" if task.test else "the hidden rows")
 
 
 def _run(task: Task, path: Path, classifier: Classifier, listener: Listener) -> None:
     write_json(path, {"halflit": version("halflit")} | run_trial(task, classifier, listener))
 
 
-def _check_folder(out: Path) -> None:
+def _check_folder(out: Path, sources: Sources) -> None:
+    if inside := [path for path in sources.paths if out.resolve().is_relative_to(path.resolve())]:
+        raise InputError(f"--out is inside {inside[0]}, where its plot would be read as data. Choose another.")
     require_writable(out)
     held = sorted(path.name for path in out.glob("[!.]*") if path.name != RUNS)
     if held and not any(map(is_own_json, (out / RUNS).glob("*.json"))):
@@ -104,12 +105,12 @@ def _check_folder(out: Path) -> None:
 def _entrants(
     methods: Sequence[str], selectors: Sequence[str], network: str, shared: dict[str, Any], examples: Examples
 ) -> list[Entrant]:
-    """A shared setting goes to the entrants that have it. All get one budget, so that all take the same steps."""
+    """A shared setting goes to the entrants that have it. All take the shortest default schedule among them."""
     if not methods or not selectors:
         raise InputError("Name at least one method and one selector.")
     data: dict[str, Any] = {"images": holds_images(examples.inputs), "rows": len(examples)}
-    budgets = [choose_recipe("auto", name.split(":")[0], network, shared, **data).budget.budget for name in selectors]
-    shared = shared | ({"budget": min(budgets)} if min(budgets) < 1 else {})
+    steps = min(choose_recipe("auto", name.split(":")[0], network, shared, **data).schedule.steps for name in selectors)
+    shared = shared | {"steps": steps}
     entrants = []
     known: set[str] = set()
     for typed_method in methods:
@@ -120,35 +121,44 @@ def _entrants(
             reject_unknown(own, valid := recipe.settings())
             known |= valid.keys()
             settings = {name: value for name, value in (shared | own).items() if name in valid}
-            effective = recipe if isinstance(recipe.method, SemiSupervised) else recipe.labelled_only()
+            effective = (
+                recipe
+                if isinstance(recipe.method, SemiSupervised)
+                else replace(recipe.labelled_only(), budget=Budget())
+            )
             parameters = {"method": method, "selector": selector, "settings": settings, "steps": None, "budget": None}
             entrants.append(Entrant(typed_method, typed_selector, parameters, effective.describe()))
     reject_unknown(shared, known)
     return entrants
 
 
-def _task(
-    examples: Examples, test: Examples | None, per_class: int, settings: dict[str, Any], listener: Listener
-) -> Task:
-    classes, truth = class_numbers(examples.labels)
+def _task(splits: Splits, per_class: int, settings: dict[str, Any], listener: Listener) -> Task:
+    classes, truth = class_numbers(splits.training.labels)
     counts = np.bincount(truth[truth >= 0])
     if counts.max() <= per_class:
         raise InputError(f"No class has over {per_class} labels, so none can be hidden. Lower --labels-per-class.")
     if counts.min() <= per_class:
         listener.notice(f"No label is left to hide for {first_few(classes[counts <= per_class])}.")
-    inputs = examples.inputs
+    inputs = splits.training.inputs
     if inputs.dtype == object:  # decode once for all runs
         rows, unreadable = Pixels.fit(inputs, configure(PixelSettings(), settings), listener)[1]
         refuse_unreadable({row: reason for row, reason in unreadable.items() if truth[row] >= 0})
         name_skipped(unreadable, listener)
         inputs, truth = (np.delete(part, list(unreadable), 0) for part in (rows.permute(0, 2, 3, 1).numpy(), truth))
-    return Task(inputs, classes, truth, per_class, test)
+    return Task(inputs, classes, truth, per_class, splits.validation_pair, splits.test)
 
 
-def _content(task: Task) -> list[Any]:
-    parts = [task.inputs, task.classes.tolist(), task.truth, task.labels_per_class]
-    if task.test and task.test.inputs.dtype == object:
-        contents = (file.content for file in task.test.inputs)
-        digests = [sha256(item if isinstance(item, bytes) else item.read_bytes()).digest() for item in contents]
-        return [*parts, b"".join(digests), json.dumps(task.test.labels.tolist())]
-    return [*parts, task.test.inputs, json.dumps(task.test.labels.tolist())] if task.test else parts
+def _digest(examples: Examples | None) -> str:
+    """Changes with any input or label."""
+    if examples is None:
+        return ""
+    inputs = examples.inputs
+    if inputs.dtype == object:
+        inputs = np.array([sha256(_bytes(file.content)).hexdigest() for file in inputs])
+    return joblib.hash([inputs, json.dumps(examples.labels.tolist())])
+
+
+def _bytes(content: Any) -> bytes:
+    if isinstance(content, bytes):
+        return content
+    return content.read_bytes() if os.access(content, os.R_OK) else b""

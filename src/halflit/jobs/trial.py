@@ -24,6 +24,7 @@ class Task:
     classes: np.ndarray
     truth: np.ndarray  # class numbers; -1 for rows that never had a label, which stay in the pool unscored
     labels_per_class: int
+    validation: tuple[np.ndarray, np.ndarray] | None
     test: Examples | None
 
 
@@ -32,7 +33,13 @@ def run_trial(task: Task, classifier: Classifier, listener: Listener = SILENT) -
     labels = hide_labels(task.truth, task.labels_per_class, classifier.random_state)
     hidden = np.flatnonzero(labels != task.truth)
     curve = _Curve(np.random.default_rng(0).permutation(hidden)[:CURVE_ROWS], task.truth)
-    classifier.fit(task.inputs, np.append(task.classes, np.array(None))[labels], listener=listener, callback=curve)
+    classifier.fit(
+        task.inputs,
+        np.append(task.classes, np.array(None))[labels],
+        validation=task.validation,
+        listener=listener,
+        callback=curve,
+    )
 
     truth, guessed = task.truth[hidden], classifier.label_distributions_[hidden].argmax(1)
     accuracy = {

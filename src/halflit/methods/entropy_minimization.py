@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from halflit.ingredients import (
-    entropy,
-)
+from halflit.ingredients import entropy
 from halflit.methods.method import SemiSupervised
 from halflit.methods.step import Plan, Step
 from halflit.settings import NonNegative

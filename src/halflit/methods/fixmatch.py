@@ -5,10 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from halflit.ingredients import (
-    confidence_mask,
-    harden,
-)
+from halflit.ingredients import confidence_mask, harden
 from halflit.ingredients.losses import Distance
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step

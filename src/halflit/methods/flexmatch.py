@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from halflit.ingredients import (
-    CurriculumThresholds,
-)
+from halflit.ingredients import CurriculumThresholds
 from halflit.methods.fixmatch import FixMatch
 from halflit.methods.step import Plan, Step
 

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from halflit.ingredients import (
-    AdaptiveThresholds,
-)
+from halflit.ingredients import AdaptiveThresholds
 from halflit.methods.fixmatch import WeakToStrong
 from halflit.methods.step import Plan, Step
 from halflit.settings import Fraction, NonNegative

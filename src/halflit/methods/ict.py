@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from halflit.ingredients import (
-    mixup,
-)
+from halflit.ingredients import mixup
 from halflit.ingredients.ramps import Ramp
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step

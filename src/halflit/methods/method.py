@@ -1,7 +1,7 @@
 """The contract between a method and the training loop."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from torch import Tensor, nn
@@ -18,6 +18,10 @@ class Method(Settings, ABC):
 
     name: ClassVar[str] = "custom"
     uses_strong_views: ClassVar[bool] = False  # whether the strong augmentation's settings apply
+
+    def for_classes(self, classes: int) -> Self:
+        """This method, with defaults that were chosen for ten classes or more adapted to `classes`."""
+        return self
 
     def start(self, labels: Tensor, classes: int) -> nn.Module:
         """The memory of a new run, given each row's class number or -1."""
@@ -69,3 +73,7 @@ class TargetMatching(SemiSupervised):
         assert plan.targets is not None, f"{type(self).__name__}.plan must give targets"
         losses = DISTANCES[self.distance](logits, plan.targets.detach()).mean(0)
         return losses if plan.mask is None else losses * plan.mask
+
+    def for_classes(self, classes: int) -> Self:
+        # Squared error is a mean over classes, so with fewer of them one weight pulls harder, up to a collapse.
+        return replace(self, weight=self.weight * min(classes / 10, 1)) if self.distance == "squared-error" else self

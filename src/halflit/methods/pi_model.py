@@ -5,18 +5,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from halflit.ingredients import (
-    consistency,
-)
+from halflit.ingredients.losses import DISTANCES
 from halflit.ingredients.ramps import Ramp
-from halflit.methods.method import SemiSupervised
+from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step
 from halflit.settings import NonNegative
 
 
 @dataclass(frozen=True, kw_only=True)
-class PiModel(SemiSupervised):
-    """Two views of a row should get the same prediction."""
+class PiModel(TargetMatching):
+    """Two views of a row should get the same prediction. The gradient flows into both."""
 
     name = "pi-model"
     weight: NonNegative = 20.0
@@ -27,4 +25,4 @@ class PiModel(SemiSupervised):
         return Plan(step.labelled.weak(), step.labels, views)
 
     def loss(self, logits: Tensor, plan: Plan) -> Tensor:
-        return consistency(logits[0], logits[1])
+        return DISTANCES[self.distance](logits[0], logits[1].softmax(-1))

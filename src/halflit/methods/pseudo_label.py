@@ -4,12 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from halflit.ingredients import (
-    confidence_mask,
-    cross_entropy,
-    guess_labels,
-    harden,
-)
+from halflit.ingredients import confidence_mask, cross_entropy, guess_labels, harden
 from halflit.methods.method import SemiSupervised
 from halflit.methods.step import Plan, Step
 from halflit.settings import Share

@@ -4,10 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from halflit.ingredients import (
-    PredictionEMA,
-    guess_labels,
-)
+from halflit.ingredients import PredictionEMA, guess_labels
 from halflit.ingredients.ramps import Ramp
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step

@@ -5,12 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from halflit.ingredients import (
-    entropy,
-    frozen_statistics,
-    spread,
-    virtual_adversarial_nudges,
-)
+from halflit.ingredients import entropy, frozen_statistics, spread, virtual_adversarial_nudges
 from halflit.ingredients.losses import Distance
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from halflit.files import replacing
-from halflit.report.predictions import write_table
+from halflit.report.tables import write_table
 
 ENTRANT = ["method", "selector"]
 MEASURES = ["steps", "error", "balanced_error", "seconds", "selection_seconds"]

@@ -1,19 +1,13 @@
-"""Tables of predictions, as CSV, Parquet or JSON Lines."""
-
-import re
-from pathlib import Path
-from typing import Any
+"""What a run says about each row, as tables."""
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 
-from halflit.errors import InputError
-from halflit.files import replacing
+from halflit.fitting import Foreign
 from halflit.model import Predictions
 
 COLUMNS = ["id", "label", "confidence"]
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+FOREIGN_COLUMNS = ["id", "score", "looks_foreign"]
 
 
 def prediction_table(
@@ -30,42 +24,6 @@ def prediction_table(
     return table
 
 
-def check_destination(path: Path, columns: list[str], overwrite: bool) -> None:
-    """A table may replace an earlier one of its kind. Anything else takes `overwrite`."""
-    if path.suffix.lower() not in (".csv", ".parquet", ".jsonl") or path.is_dir():
-        raise InputError(f"--out must name a .csv, .parquet or .jsonl file, not {path}.")
-    if not overwrite and path.exists() and path.stat().st_size and not has_columns(path, columns):
-        raise InputError(f"{path} exists and holds other work. Choose another --out, or add --overwrite.")
-
-
-def has_columns(path: Path, columns: list[str]) -> bool:
-    """Whether the file is a table of just these columns, probabilities aside."""
-    try:
-        match path.suffix.lower():
-            case ".parquet":
-                found = pq.read_schema(path).names
-            case ".jsonl":
-                found = pd.read_json(path, lines=True, nrows=1).columns
-            case _:
-                found = pd.read_csv(path, nrows=0).columns
-    except (OSError, ValueError):
-        return False
-    return [name for name in found if not str(name).startswith("p_")] == columns
-
-
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    with replacing(path) as scratch:
-        match path.suffix.lower():
-            case ".parquet":
-                table.to_parquet(scratch, index=False)
-            case ".jsonl":
-                table.to_json(scratch, orient="records", lines=True, force_ascii=False)
-            case _:
-                text = {name: table[name].map(_as_text) for name in table.select_dtypes(exclude="number")}
-                table.assign(**text).to_csv(scratch, index=False, lineterminator="\n")
-
-
-def _as_text(cell: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula and not NUMBER.fullmatch(cell) else cell
+def foreign_table(ids: np.ndarray, foreign: Foreign) -> pd.DataFrame:
+    columns = ids[foreign.rows].astype(str), foreign.scores.round(6), np.arange(len(foreign.rows)) < foreign.flagged
+    return pd.DataFrame(dict(zip(FOREIGN_COLUMNS, columns, strict=True)))

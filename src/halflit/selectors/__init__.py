@@ -1,16 +1,36 @@
 """Selectors choose the unlabelled rows that are worth training on."""
 
+from halflit.selectors.adaptive import Adaptive
+from halflit.selectors.craig import Craig
+from halflit.selectors.ds3l import DS3L
+from halflit.selectors.gradmatch import GradMatch
+from halflit.selectors.nearness import Nearness
+from halflit.selectors.quotas import Quotas
 from halflit.selectors.random import Random
 from halflit.selectors.retrieval import Retrieve, retrieve
-from halflit.selectors.selector import Evidence, Selection, Selector, SubsetSelector, Survey
+from halflit.selectors.screen import Screen
+from halflit.selectors.selector import RoundSelector, Selection, Selector, SubsetSelector
+from halflit.selectors.survey import Evidence, Lesson, Survey
 
-SELECTORS: dict[str, Selector] = {selector.name: selector for selector in (Selector(), Random(), Retrieve())}
+SELECTORS: dict[str, Selector] = {
+    selector.name: selector
+    for selector in (Adaptive(), Selector(), Random(), Retrieve(), Craig(), GradMatch(), DS3L(), Screen())
+}
 
 __all__ = [
+    "DS3L",
     "SELECTORS",
+    "Adaptive",
+    "Craig",
     "Evidence",
+    "GradMatch",
+    "Lesson",
+    "Nearness",
+    "Quotas",
     "Random",
     "Retrieve",
+    "RoundSelector",
+    "Screen",
     "Selection",
     "Selector",
     "SubsetSelector",

@@ -35,3 +35,11 @@ def labelled_gradient(features: Tensor, logits: Tensor, labels: Tensor) -> HeadG
     errors = logits.softmax(-1)
     errors = errors.scatter_add(1, labels[:, None], errors.new_full((len(labels), 1), -1))
     return HeadGradient.total(features, errors / len(labels))
+
+
+def gram(features: Tensor, logit_gradients: Tensor) -> Tensor:
+    """The inner products of a few rows' gradients: `(g_i . g_j)(h_i . h_j + 1)`, summed over pairs of views."""
+    rows, views, _ = features.shape
+    features, logit_gradients = features.flatten(0, 1), logit_gradients.flatten(0, 1)
+    products = (logit_gradients @ logit_gradients.T) * (features @ features.T + 1)
+    return products.view(rows, views, rows, views).sum((1, 3))

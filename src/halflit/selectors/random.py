@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from halflit.selectors.selector import Selection, SubsetSelector, Survey
+from halflit.selectors.selector import Selection, SubsetSelector
+from halflit.selectors.survey import Survey
 
 
 @dataclass(frozen=True, kw_only=True)

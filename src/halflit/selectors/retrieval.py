@@ -11,7 +11,8 @@ from halflit.errors import InputError
 from halflit.randomness import draw_seed
 from halflit.selectors.gradients import HeadGradient, labelled_gradient
 from halflit.selectors.quotas import Quotas
-from halflit.selectors.selector import Selection, SubsetSelector, Survey, sample
+from halflit.selectors.selector import Selection, SubsetSelector, sample
+from halflit.selectors.survey import Survey
 from halflit.settings import Count, Fraction, Positive
 
 CHUNK = 4096  # rows scored at once; keeps the gathered features in cache
@@ -121,14 +122,17 @@ class Retrieve(SubsetSelector):
     class_quotas: bool = True  # without them a subset can be all one class, and training collapses
 
     def choose(self, survey: Survey, candidates: Tensor, count: int) -> Selection:
-        # A network soon fits its few labels exactly; augmented copies leave some gradient to follow.
-        outer = sample(survey.labelled.repeat(math.ceil(OUTER_ROWS / len(survey.labelled))), OUTER_ROWS)
+        outer_features, outer_logits, outer_labels = labelled = _augmented(survey, survey.labelled)
+        if len(survey.validation):
+            outer_features, outer_logits, outer_labels = _augmented(survey, survey.validation)
+        labelled_step = survey.learning_rate * labelled_gradient(*labelled).logit_change(outer_features)
         features, logit_gradients, logits = survey.evidence(candidates)
         rows = retrieve(
             features,
             logit_gradients,
-            *survey.observe(outer, augment=True),
-            survey.labels[outer],
+            outer_features,
+            outer_logits - labelled_step,
+            outer_labels,
             count=count,
             step_size=survey.learning_rate * survey.weight * self.look_ahead,
             seed=draw_seed(),
@@ -137,3 +141,9 @@ class Retrieve(SubsetSelector):
             quotas=Quotas.fair(logits, count) if self.class_quotas else None,
         )
         return Selection(candidates[rows])
+
+
+def _augmented(survey: Survey, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Features, logits and labels. A network soon fits its few labels; augmented copies leave a gradient to follow."""
+    copies = sample(rows.repeat(math.ceil(OUTER_ROWS / len(rows))), OUTER_ROWS)
+    return *survey.observe(copies, augment=True), survey.labels[copies]

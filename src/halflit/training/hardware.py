@@ -1,5 +1,6 @@
 """The device, the precision and the memory layout that make a network fast."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -33,9 +34,19 @@ def uses_bf16(device: torch.device, precision: Precision) -> bool:
     return precision == "bf16" or (precision == "auto" and has_native_bf16(device))
 
 
-def place(network: nn.Module, device: torch.device) -> nn.Module:
-    """Move `network`. Channels-last kernels make the activations after them channels-last too."""
-    for layer in network.to(device).modules():
+def prefer_channels_last(network: nn.Module, trial: Callable[[], object]) -> None:
+    """Channels-last kernels make the activations after them channels-last too, and convolutions faster.
+
+    A network that calls `view` on such activations fails `trial`, and keeps the default layout.
+    """
+    _set_layout(network, torch.channels_last)
+    try:
+        trial()
+    except RuntimeError:
+        _set_layout(network, torch.contiguous_format)
+
+
+def _set_layout(network: nn.Module, layout: torch.memory_format) -> None:
+    for layer in network.modules():
         if isinstance(layer, nn.Conv2d):
-            layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
-    return network
+            layer.weight.data = layer.weight.data.clone(memory_format=layout)

@@ -12,15 +12,24 @@ from halflit.training.pool import Pool
 VALUES_A_CHUNK = 200_000  # of input; keeps the activations of small networks in the CPU's cache
 
 
+def modes_of(network: nn.Module) -> dict[nn.Module, bool]:
+    return {layer: layer.training for layer in network.modules()}
+
+
+def restore_modes(modes: dict[nn.Module, bool]) -> None:
+    for layer, training in modes.items():
+        if layer.training != training:
+            layer.training = training
+
+
 @contextmanager
 def evaluating(network: nn.Module) -> Iterator[None]:
-    modes = [(layer, layer.training) for layer in network.modules()]
+    modes = modes_of(network)
     network.eval()
     try:
         yield
     finally:
-        for layer, training in modes:
-            layer.training = training
+        restore_modes(modes)
 
 
 def chunks(pool: Pool, ids: Tensor) -> tuple[Tensor, ...]:
@@ -31,7 +40,7 @@ def chunks(pool: Pool, ids: Tensor) -> tuple[Tensor, ...]:
 
 @torch.no_grad()
 def predict_probabilities(network: nn.Module, pool: Pool, listener: Listener = SILENT) -> Tensor:
-    """Class probabilities for every row, on the CPU. Always in float32, so that machines agree."""
+    """Class probabilities for every row, on the CPU. Never in bf16, so that machines agree."""
     parts, done = [], 0
     with evaluating(network):
         for ids in chunks(pool, torch.arange(len(pool), device=pool.device)):

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.utils.data import default_collate
 
 from halflit.augment.neighbours import TowardNeighbours, nearest_neighbours
+from halflit.errors import InputError
 from halflit.methods import Batch
 from halflit.randomness import CPU
 
@@ -43,13 +44,15 @@ class Pool:
         return moved
 
     def fetch(self, ids: Tensor) -> Tensor:
-        """The float32 inputs of these rows, on the pool's device."""
+        """The inputs of these rows on the pool's device: float32, or integers such as token ids as they are."""
         if isinstance(self.rows, Tensor):
             inputs = self.rows[ids]
         else:
-            items = default_collate([self.rows[row] for row in ids.tolist() or [0]])
-            inputs = (items if isinstance(items, Tensor) else items[0])[: len(ids)].to(self.device)
-        return inputs / 255 if inputs.dtype == torch.uint8 else inputs.float()
+            items = [_input_of(self.rows[row]) for row in ids.tolist() or [0]]
+            inputs = default_collate(items)[: len(ids)].to(self.device)
+        if inputs.dtype == torch.uint8:
+            return inputs / 255
+        return inputs.float() if inputs.is_floating_point() else inputs
 
     def batch(self, ids: Tensor) -> Batch:
         inputs = self.fetch(ids)
@@ -79,6 +82,13 @@ class NeighbourPool(Pool):
 
     def _view(self, ids: Tensor, inputs: Tensor) -> Tensor:
         return self.weak(self.toward(inputs, self.neighbours[ids], self.rows))
+
+
+def _input_of(item: Any) -> Any:
+    first = item[0] if isinstance(item, tuple | list) else item
+    if not isinstance(first, Tensor | np.ndarray):
+        raise InputError(f"A Dataset must give a tensor, or a tuple that begins with one, not {type(first).__name__}.")
+    return first
 
 
 def _unchanged(inputs: Tensor) -> Tensor:

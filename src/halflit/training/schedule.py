@@ -31,6 +31,17 @@ class Schedule(Settings):
 
     def build_optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
         groups = decay_groups(network, self.weight_decay)
-        if self.optimiser == "sgd":
-            return torch.optim.SGD(groups, self.learning_rate, momentum=0.9, nesterov=True, fused=True)
-        return torch.optim.AdamW(groups, self.learning_rate, fused=True)
+        if self.optimiser == "adamw":
+            return torch.optim.AdamW(groups, self.learning_rate, fused=True)
+        # SGD's own weight decay is a term of the gradient, which momentum would multiply by ten.
+        decoupled = [{"params": group["params"], "decoupled_decay": group["weight_decay"]} for group in groups]
+        optimiser = torch.optim.SGD(decoupled, self.learning_rate, momentum=0.9, nesterov=True, fused=True)
+        optimiser.register_step_pre_hook(_decay)
+        return optimiser
+
+
+@torch.no_grad()
+def _decay(optimiser: torch.optim.Optimizer, *_: object) -> None:
+    for group in optimiser.param_groups:
+        if group["decoupled_decay"] and group["params"]:
+            torch._foreach_mul_(group["params"], 1 - group["lr"] * group["decoupled_decay"])

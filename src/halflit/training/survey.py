@@ -1,40 +1,46 @@
 """Evidence for selectors, drawn from any method's per-row loss."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
-from halflit.methods import SemiSupervised, Step
+from halflit.errors import Diverged
+from halflit.methods import SemiSupervised
 from halflit.networks import features_and_logits
 from halflit.selectors import Evidence
 from halflit.training.inference import chunks, evaluating
-from halflit.training.pool import Pool
+
+if TYPE_CHECKING:
+    from halflit.training.trainer import Trainer
 
 
-@dataclass
 class RunSurvey:
-    """The `halflit.selectors.Survey` of a run in progress.
+    """The `halflit.selectors.Survey` of a trainer, at its present step.
 
-    The network is in evaluation mode, so that a row's evidence does not depend on the rows beside it.
+    Networks are in evaluation mode, so that a row's evidence does not depend on the rows beside it.
     """
 
-    network: nn.Module
-    pool: Pool
-    method: SemiSupervised
-    step_on: Callable[[Tensor], Step]
-    autocast: Callable[[], torch.autocast]
-    unlabelled: Tensor
-    labelled: Tensor
-    labels: Tensor
-    visits: int
-    learning_rate: float
-    weight: float
+    def __init__(self, trainer: "Trainer", visits: int) -> None:
+        self._trainer, self.visits = trainer, visits
+        self.unlabelled, self.labelled, self.validation = trainer.unlabelled, trainer.labelled, trainer.validation
+        self.labels = trainer.labels
+        self.learning_rate = trainer.schedule.learning_rate_at(trainer.step)
+        method, progress = trainer.method, trainer.step / trainer.schedule.steps
+        self.weight = method.weight_at(progress) if isinstance(method, SemiSupervised) else 0.0
 
-    def observe(self, rows: Tensor, *, augment: bool = False) -> tuple[Tensor, Tensor]:
+    def pieces(self, rows: Tensor) -> tuple[Tensor, ...]:
+        return chunks(self._trainer.pool, rows)
+
+    def inputs(self, rows: Tensor) -> Tensor:
+        return self._trainer.pool.fetch(rows)
+
+    def observe(self, rows: Tensor, *, augment: bool = False, teacher: bool = False) -> tuple[Tensor, Tensor]:
+        network = self._trainer.model if teacher else self._trainer.network
+
         def look(ids: Tensor) -> tuple[Tensor, Tensor]:
-            return self._forward(self.pool.batch(ids).weak() if augment else self.pool.fetch(ids))
+            return self._forward(network, self._trainer.pool.batch(ids).weak() if augment else self.inputs(ids))
 
         features, logits = self._sweep(look, rows)
         return features, logits
@@ -43,20 +49,24 @@ class RunSurvey:
         return Evidence(*self._sweep(self._evidence, rows))
 
     def _evidence(self, ids: Tensor) -> Evidence:
-        method = self.method.for_scoring()
-        with self.autocast():
-            plan = method.plan(self.step_on(ids))
+        assert isinstance(self._trainer.method, SemiSupervised)
+        method = self._trainer.method.for_scoring()
+        with self._trainer.autocast():
+            plan = method.plan(self._trainer.step_on(ids))
         assert plan.views is not None
-        features, logits = (part.unflatten(0, plan.views.shape[:2]) for part in self._forward(plan.views.flatten(0, 1)))
+        outputs = self._forward(self._trainer.network, plan.views.flatten(0, 1))
+        features, logits = (part.unflatten(0, plan.views.shape[:2]) for part in outputs)
         with torch.enable_grad():
             (gradients,) = torch.autograd.grad(method.loss(logits.requires_grad_(), plan).sum(), logits)
         return Evidence(features.transpose(0, 1), gradients.transpose(0, 1), logits.detach().mean(0))
 
-    def _forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.no_grad(), self.autocast():
-            features, logits = features_and_logits(self.network, inputs)
+    def _forward(self, network: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.no_grad(), self._trainer.autocast():
+            features, logits = features_and_logits(network, inputs)
+        if not logits.isfinite().all():
+            raise Diverged
         return features.float(), logits.float()
 
     def _sweep(self, look: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor) -> list[Tensor]:
-        with evaluating(self.network):
-            return [torch.cat(parts) for parts in zip(*map(look, chunks(self.pool, rows)), strict=True)]
+        with evaluating(self._trainer.network):
+            return [torch.cat(parts) for parts in zip(*map(look, self.pieces(rows)), strict=True)]

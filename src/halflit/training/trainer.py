@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from halflit.errors import InputError
+from halflit.errors import Diverged, InputError
 from halflit.ingredients import WeightEMA, cross_entropy, fit_gate
 from halflit.methods import Method, MixMatch, SemiSupervised, Step
 from halflit.randomness import derive_seed, seeded
-from halflit.selectors import Selector
-from halflit.training.hardware import choose_device, place, uses_bf16
-from halflit.training.inference import evaluating, predict_probabilities
+from halflit.selectors import Lesson, Selector
+from halflit.training.hardware import choose_device, prefer_channels_last, uses_bf16
+from halflit.training.inference import evaluating, modes_of, predict_probabilities, restore_modes
 from halflit.training.pool import Pool
 from halflit.training.sampling import Batches
 from halflit.training.schedule import Schedule
@@ -48,6 +48,7 @@ class Trainer:
         network: any module from a batch of inputs to logits.
         pool: all rows, as a `Pool` or as anything that `Pool` takes.
         labels: a class number for each row, or -1 where it is unlabelled.
+        validation: ids of labelled rows that are never trained on, and steer selection instead.
         method, selector, schedule: by default MixMatch on the whole pool, for `Schedule()`.
         seed: fixes every draw of the run. The global generators are left as found.
         device: by default the accelerator if there is one.
@@ -59,6 +60,7 @@ class Trainer:
         pool: Any,
         labels: Any,
         *,
+        validation: Any = (),
         method: Method | None = None,
         selector: Selector | None = None,
         schedule: Schedule | None = None,
@@ -66,38 +68,57 @@ class Trainer:
         device: str | torch.device | None = None,
     ) -> None:
         self.method, self.selector = method or MixMatch(), selector or Selector()
+        if not isinstance(self.method, Method) or not isinstance(self.selector, Selector):
+            raise InputError("method and selector must be objects, such as MixMatch() and Retrieve().")
         self.schedule, self.seed, self.device = schedule or Schedule(), seed, choose_device(device)
         self.bf16 = uses_bf16(self.device, self.schedule.precision)
-        self.network = place(network, self.device)
+        self.network = network.to(self.device) if network.training else network.to(self.device).train()
+        self._modes = modes_of(network)  # a layer that its owner put in evaluation mode stays in it
         self.pool = self._as_pool(pool)
         self.labels = torch.as_tensor(labels, device=self.device).long()
         self.classes = self._count_classes()
-        self.labelled = (self.labels >= 0).nonzero()[:, 0]
+        self.method = method or self.method.for_classes(self.classes)
+        self.validation = torch.as_tensor(validation, dtype=torch.long, device=self.device)
+        training_labels = self.labels.index_fill(0, self.validation, -1)
+        self.labelled = (training_labels >= 0).nonzero()[:, 0]
         self.unlabelled = (self.labels < 0).nonzero()[:, 0]
+        if not len(self.labelled):
+            raise InputError("No row is labelled. Give at least one row of each class its class number.")
+        if (self.labels[self.validation] < 0).any():
+            raise InputError("Every validation row needs a label.")
         if isinstance(self.method, SemiSupervised) and not len(self.unlabelled):
             raise InputError("No row is unlabelled. Mark some with -1, or use the method Supervised().")
 
+        prefer_channels_last(self.network, self._try_network)
         self.optimiser = self.schedule.build_optimiser(self.network)
         # An average that reached back over much of a short run would be mostly untrained weights.
         self.ema = WeightEMA(self.network, min(self.schedule.ema_decay, max(0, 1 - 10 / self.schedule.steps)))
-        self.memory = self.method.start(self.labels, self.classes).to(self.device)
+        self.memory = self.method.start(training_labels, self.classes).to(self.device)
         self.step = 0
+        with self._seeded("weigher"):
+            self.weigher = self.selector.weigher(self.classes)
+        if self.weigher:
+            self.weigher.to(self.device)
         self.rounds: list[Round] = []
         self.row_weights = torch.ones(len(self.pool), device=self.device)
         self._labelled_batches = Batches(self.labelled, self.schedule.batch_size, derive_seed(seed, "labelled"))
+        outer = self.validation if len(self.validation) else self.labelled
+        self._outer_batches = Batches(outer, self.schedule.batch_size, derive_seed(seed, "outer"))
         self._train_on(self.unlabelled if isinstance(self.method, SemiSupervised) else self.unlabelled[:0])
 
     def __iter__(self) -> Iterator[Progress]:
         steps = self.schedule.steps
         starts = self.selector.round_starts(steps) if isinstance(self.method, SemiSupervised) else []
         round_ends = dict(zip(starts, [*starts[1:], steps], strict=False))
-        self.network.train()
         while self.step < steps:
+            restore_modes(self._modes)  # the caller may have evaluated the network between steps
             if self.step in round_ends:
                 self._select(round_ends[self.step])
             with self._seeded("step"), torch.enable_grad():
                 losses = self._take_step()
             self.step += 1
+            if self.step == steps and not all(weights.isfinite().all() for weights in self.model.parameters()):
+                raise Diverged
             yield Progress(self.step, steps, *losses)
 
     def fit(self) -> Self:
@@ -114,22 +135,9 @@ class Trainer:
         """Class probabilities for new rows, or by default for the pool."""
         return predict_probabilities(self.model, self.pool if rows is None else self._as_pool(rows))
 
-    def survey(self, visits: int) -> RunSurvey:
+    def survey(self, visits: int = 0) -> RunSurvey:
         """What a selector may know at this step."""
-        assert isinstance(self.method, SemiSupervised)
-        return RunSurvey(
-            network=self.network,
-            pool=self.pool,
-            method=self.method,
-            step_on=self.step_on,
-            autocast=self._autocast,
-            unlabelled=self.unlabelled,
-            labelled=self.labelled,
-            labels=self.labels,
-            visits=visits,
-            learning_rate=self.schedule.learning_rate_at(self.step),
-            weight=self.method.weight_at(self.step / self.schedule.steps),
-        )
+        return RunSurvey(self, visits)
 
     def _take_step(self) -> tuple[Tensor, Tensor]:
         method = self.method
@@ -137,17 +145,18 @@ class Trainer:
         if isinstance(method, SemiSupervised) and method.include_labelled:
             ids = torch.cat([ids, self._labelled_batches[self.step]])
         step = self.step_on(ids)
-        with self._autocast():
+        with self.autocast():
             plan = method.plan(step)
             labelled_logits, logits = step.forward(plan.labelled, plan.views)
 
         loss = labelled_loss = cross_entropy(labelled_logits, plan.labels.detach()).mean()
         unlabelled_loss = torch.zeros_like(loss)
         if isinstance(method, SemiSupervised):
-            unlabelled_loss = (method.loss(logits, plan) * self.row_weights[ids]).mean() + method.batch_loss(
-                logits, plan, step
-            )
             weight = method.weight_at(step.progress) * fit_gate(labelled_logits, plan.labels, method.caution)
+            losses = method.loss(logits, plan) * self.row_weights[ids]
+            if self.weigher:
+                losses = losses * self.weigher(self._lesson(logits.mean(0), weight * losses, labelled_loss))
+            unlabelled_loss = losses.mean() + method.batch_loss(logits, plan, step)
             loss = loss + weight * unlabelled_loss
 
         for group in self.optimiser.param_groups:
@@ -174,12 +183,20 @@ class Trainer:
             dropout_seed=derive_seed(self.seed, "dropout", self.step),
         )
 
+    def _lesson(self, logits: Tensor, losses: Tensor, labelled_loss: Tensor) -> Lesson:
+        outer, rate = self._outer_batches[self.step], self.schedule.learning_rate_at(self.step)
+        return Lesson(
+            self.network, logits, losses, labelled_loss, rate, self.pool.batch(outer).weak(), self.labels[outer]
+        )
+
     def _select(self, until: int) -> None:
         started = time.perf_counter()
         with self._seeded("round"):
-            rows, weights = self.selector.select(self.survey((until - self.step) * self.schedule.unlabelled_batch_size))
+            rows, weights, repeats = self.selector.select(
+                self.survey((until - self.step) * self.schedule.unlabelled_batch_size)
+            )
         self.row_weights[rows] = 1 if weights is None else weights
-        self._train_on(rows)
+        self._train_on(rows if repeats is None else rows.repeat_interleave(repeats))
         self.rounds.append(Round(self.step, rows.cpu(), time.perf_counter() - started))
 
     def _train_on(self, subset: Tensor) -> None:
@@ -192,18 +209,19 @@ class Trainer:
             raise InputError(
                 f"The pool has {len(self.pool)} rows, but labels has the shape {tuple(self.labels.shape)}."
             )
-        if not (self.labels >= 0).any():
-            raise InputError("No row is labelled. Give at least one row of each class its class number.")
-        with torch.no_grad(), evaluating(self.network), seeded(self.seed, self.device):
-            classes = self.network(self.pool.fetch(self.labels.new_zeros(1))).shape[-1]
+        classes = self._try_network().shape[-1]
         if self.labels.max() >= classes:
             raise InputError(f"The network has {classes} outputs, too few for the label {int(self.labels.max())}.")
         return classes
 
+    def _try_network(self) -> Tensor:
+        with torch.no_grad(), evaluating(self.network), seeded(self.seed, self.device):
+            return self.network(self.pool.fetch(self.labels.new_zeros(2)))
+
     def _as_pool(self, rows: Any) -> Pool:
         return (rows if isinstance(rows, Pool) else Pool(rows)).to(self.device)
 
-    def _autocast(self) -> torch.autocast:
+    def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
     def _seeded(self, purpose: str) -> Any:

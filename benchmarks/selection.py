@@ -1,0 +1,139 @@
+"""Does selection pay? Each suite trains its entrants on the same draws, for the same steps."""
+
+import json
+
+import joblib
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+
+import pools
+from common import run_suites, spread
+from halflit import Classifier
+from halflit.selectors import Random, Retrieve
+from halflit.selectors.gradients import HeadGradient, labelled_gradient
+from halflit.selectors.selector import sample
+from methods import MNIST_STEPS, on_cifar10, on_mnist
+from vectors import vectors_file
+
+CONTROLS = [("supervised", "all"), ("mixmatch", "all"), ("mixmatch", "random")]
+AUTO = ("mixmatch", "auto")
+
+
+def efficiency(options):
+    methods = ["mixmatch", "vat", "mean-teacher", "fixmatch"]
+    on_mnist(options, methods, steps=round(MNIST_STEPS / 0.3))
+    on_mnist(options, methods, ["auto"])
+
+
+def selectors(options):
+    on_mnist(options, ["mixmatch"], ["auto", "random", "retrieve", "craig", "gradmatch", "ds3l", "screen"])
+
+
+def cifar10(options):
+    on_cifar10(options, ["mixmatch"], steps=2000, width=16)
+    on_cifar10(options, ["supervised", "mixmatch"], ["all", "auto"], steps=600, width=16)
+
+
+def foreign(options):
+    problems = {f"{share:.0%}": (pools.foreign_digits, options.data, share) for share in (0.25, 0.5, 0.75)}
+    table(options, "foreign", problems, [*CONTROLS, AUTO], steps=2000)
+
+
+def foreign_vat(options):
+    problems = {f"{share:.0%}": (pools.foreign_digits, options.data, share) for share in (0.25, 0.5, 0.75)}
+    table(options, "foreign-vat", problems, [("vat", selector) for selector in ("all", "retrieve", "ds3l")], steps=500)
+
+
+def foreign_frozen(options):
+    problems = {
+        "animals": (pools.animals_among_vehicles, vectors_file(options, "cifar10")),
+        "intents": (pools.some_intents, vectors_file(options, "clinc150")),
+    }
+    others = [("mixmatch", selector) for selector in ("retrieve", "ds3l", "screen")]
+    table(options, "foreign-frozen", problems, [*CONTROLS, AUTO, *others])
+
+
+def skewed(options):
+    problems = {ratio: (pools.skewed_digits, options.data, ratio) for ratio in (0.01, 0.1, 0.3, 0.5)}
+    table(options, "skewed", problems, [*CONTROLS, AUTO], steps=600)
+
+
+def skewed_frozen(options):
+    path = vectors_file(options, "cifar10")
+    problems = {ratio: (pools.skewed_vectors, path, ratio) for ratio in (0.01, 0.1, 0.3, 0.5, 1)}
+    table(options, "skewed-frozen", problems, [*CONTROLS, AUTO])
+
+
+def alignment(options):
+    """The cosine between a subset's last-layer gradient and the labelled one, halfway through a run."""
+    cosines = joblib.Parallel(options.jobs)(
+        joblib.delayed(_cosines)(options.data, seed) for seed in range(options.seeds)
+    )
+    print(pd.concat(cosines).groupby(["subset", "against"], sort=False)["cosine"].agg(spread).unstack().to_csv(sep="|"))
+
+
+def table(options, name, problems, entrants, steps=None):
+    """Print balanced test error in percent, and how the foreign-row list ranks. Finished runs are not repeated."""
+    runs = [(task, entrant, seed) for task in problems for seed in range(options.seeds) for entrant in entrants]
+    (folder := options.out / name).mkdir(parents=True, exist_ok=True)
+    results = joblib.Parallel(options.jobs, batch_size=1)(
+        joblib.delayed(_run)(folder / f"{task}-{'-'.join(entrant)}-{seed}.json", problems[task], entrant, seed, steps)
+        for task, entrant, seed in runs
+    )
+    results = pd.DataFrame(results).assign(task=[run[0] for run in runs], entrant=[" + ".join(run[1]) for run in runs])
+    for measure in results.drop(columns=["task", "entrant"]).dropna(axis=1, how="all"):
+        print(
+            f"{name}: {measure}\n{results.pivot_table(measure, 'entrant', 'task', spread, sort=False).to_csv(sep='|')}",
+            flush=True,
+        )
+
+
+def _run(path, recipe, entrant, seed, steps):
+    if not path.exists():
+        problem = recipe[0](*recipe[1:], seed)
+        model = Classifier(*entrant, steps=steps, random_state=seed).fit(problem.inputs, problem.shown)
+        is_foreign = problem.truth[model.foreign_.rows] == pools.FOREIGN
+        result = {
+            "error": 100 * (1 - balanced_accuracy_score(problem.test_truth, model.predict(problem.test_inputs))),
+            "seconds": model.summary_["seconds"]["training"],
+            "flagged share": model.foreign_.flagged / len(is_foreign),
+            "AUROC": roc_auc_score(is_foreign, model.foreign_.scores) if is_foreign.any() else None,
+        }
+        path.write_text(json.dumps(result))
+    return json.loads(path.read_text())
+
+
+def _cosines(data, seed):
+    problem, found = pools.foreign_digits(data, 0.5, seed), []
+
+    def measure(trainer):
+        if trainer.step != trainer.schedule.steps // 2:
+            return
+        survey = trainer.survey()
+        copies = survey.labelled.repeat(32)
+        held_out = sample(torch.tensor(np.flatnonzero((problem.truth >= 0) & (problem.shown < 0))), 2000)
+        references = {
+            "labelled rows": labelled_gradient(*survey.observe(copies, augment=True), survey.labels[copies]),
+            "hidden labels": labelled_gradient(*survey.observe(held_out), torch.tensor(problem.truth)[held_out]),
+        }
+        candidates = sample(survey.unlabelled, 6000)
+        choosers = {"random": Random(), "retrieve": Retrieve(), "paper's": Retrieve(look_ahead=1, class_quotas=False)}
+        for name, selector in choosers.items():
+            # The evidence is drawn anew, as it would be in training.
+            subset = HeadGradient.total(*survey.evidence(selector.choose(survey, candidates, 1800).rows)[:2])
+            for against, reference in references.items():
+                cosine = torch.cosine_similarity(subset.weight.flatten(), reference.weight.flatten(), dim=0)
+                found.append({"subset": name, "against": against, "cosine": cosine.item()})
+
+    torch.manual_seed(seed)
+    Classifier("mixmatch", "all", steps=600, random_state=seed, device="cpu").fit(
+        problem.inputs, problem.shown, callback=measure
+    )
+    return pd.DataFrame(found)
+
+
+if __name__ == "__main__":
+    suites = [efficiency, selectors, cifar10, foreign, foreign_vat, foreign_frozen, skewed, skewed_frozen, alignment]
+    run_suites(__doc__, suites)

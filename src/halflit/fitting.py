@@ -1,0 +1,152 @@
+"""One run of the estimator: from X and y to a trainer, and from the trainer to an account of the run."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from halflit.auto import Recipe
+from halflit.data.images import name_skipped, refuse_unreadable
+from halflit.data.labels import class_numbers
+from halflit.encoders import Encoder, Pixels, Vectors
+from halflit.errors import InputError, first_few
+from halflit.methods import SemiSupervised
+from halflit.progress import Listener
+from halflit.randomness import derive_seed, seeded
+from halflit.selectors import Nearness, RoundSelector
+from halflit.selectors.selector import sample, share_of
+from halflit.training import Trainer
+
+
+class Foreign(NamedTuple):
+    rows: np.ndarray  # every readable unlabelled row of X, most suspect first
+    scores: np.ndarray  # for each of those: 1 less its nearness to the labelled rows
+    flagged: int  # how many of the first look foreign; 0 unless the evidence is clear
+
+
+class Fitting:
+    """Checks and encodes the data. The trainer's pool is X's readable rows, then any validation rows."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        validation: tuple[Any, Any] | None,
+        recipe: Recipe,
+        seed: int,
+        device: torch.device,
+        listener: Listener,
+    ) -> None:
+        started, self.listener = time.perf_counter(), listener
+        self.classes, self.labels = _checked_labels(X, y)
+        if len(self.classes) == 1:
+            raise InputError(f"The labels hold only one class, {str(self.classes[0])!r}. Label rows of at least two.")
+        self.encoder: Encoder
+        self.encoder, self.encoded = (
+            Pixels.fit(X, recipe.pixels, listener) if recipe.pixels else Vectors.fit(X, listener)
+        )
+        unreadable = self.encoded.unreadable
+        refuse_unreadable({row: reason for row, reason in unreadable.items() if self.labels[row] >= 0})
+        name_skipped(unreadable, listener)
+        self.readable = np.delete(np.arange(len(self.labels)), list(unreadable))
+
+        rows = self.encoded.rows[self.readable] if unreadable else self.encoded.rows
+        labels = torch.from_numpy(self.labels[self.readable])
+        self.recipe = self._adapt_to_labels(recipe)
+        if validation is not None:
+            rows, labels = map(torch.cat, zip((rows, labels), self._encode_validation(*validation), strict=True))
+        held_out = torch.arange(len(self.readable), len(rows))
+        self.trainer = self.recipe.trainer(rows, labels, len(self.classes), seed, device, held_out)
+        self.seconds = {"encoding": time.perf_counter() - started}
+
+    def train(self, callback: Callable[[Trainer], None] | None = None, until: int | None = None) -> None:
+        started, until = time.perf_counter(), self.trainer.schedule.steps if until is None else until
+        for step, _ in zip(range(1, until + 1), self.trainer, strict=False):
+            if callback:
+                callback(self.trainer)
+            self.listener.advance("Training", step, until)
+        self.seconds["training"] = time.perf_counter() - started
+        self.seconds["of_which_selection"] = sum(done.seconds for done in self.trainer.rounds)
+
+    def choose(self, budget: float) -> np.ndarray:
+        """Train as far as the selector's last round, and let it choose from the whole pool."""
+        trainer, selector = self.trainer, self.trainer.selector
+        if not len(trainer.unlabelled):
+            raise InputError("No row is unlabelled, so there is nothing to select.")
+        if not isinstance(selector, RoundSelector) or not isinstance(trainer.method, SemiSupervised):
+            raise InputError("Selecting needs a method other than supervised, and a selector other than all or ds3l.")
+        self.train(until=selector.round_starts(trainer.schedule.steps)[-1])
+        with seeded(derive_seed(trainer.seed, "choice"), trainer.device):
+            candidates = sample(trainer.unlabelled, len(trainer.unlabelled))
+            chosen = selector.choose(trainer.survey(), candidates, share_of(candidates, budget)).rows
+        return self.readable[chosen.cpu().numpy()]
+
+    def foreign(self) -> Foreign:
+        trainer = self.trainer
+        if not len(trainer.unlabelled):
+            return Foreign(np.zeros(0, int), np.zeros(0), 0)
+        with seeded(derive_seed(trainer.seed, "foreign"), trainer.device):
+            nearness = Nearness(trainer.survey())
+        scores = nearness.measure(trainer.unlabelled).scores
+        ranked, order = scores.sort(stable=True)
+        rows = self.readable[trainer.unlabelled[order].cpu().numpy()]
+        return Foreign(rows, 1 - ranked.cpu().double().numpy(), round((1 - nearness.native_share(scores)) * len(rows)))
+
+    def summary(self, predicted: np.ndarray) -> dict[str, Any]:
+        """A round's class mix is that of the final model's `predicted` class numbers."""
+        trainer = self.trainer
+        rounds = [
+            {
+                "step": done.step,
+                "rows": len(done.rows),
+                "seconds": done.seconds,
+                "classes": self._tally(predicted[self.readable[done.rows.numpy()]]),
+            }
+            for done in trainer.rounds
+        ]
+        return {
+            "settings": self.recipe.describe() | {"seed": trainer.seed},
+            "hardware": {"device": str(trainer.device), "bf16": trainer.bf16, "threads": torch.get_num_threads()},
+            "rows": {role: len(getattr(trainer, role)) for role in ("labelled", "unlabelled", "validation")},
+            "labels": self._tally(self.labels[self.labels >= 0]),
+            "seconds": self.seconds,
+            "rounds": rounds,
+        }
+
+    def _tally(self, numbers: np.ndarray) -> dict[str, int]:
+        return dict(
+            zip(map(str, self.classes), np.bincount(numbers, minlength=len(self.classes)).tolist(), strict=True)
+        )
+
+    def _adapt_to_labels(self, recipe: Recipe) -> Recipe:
+        if lone := [name for name, count in self._tally(self.labels[self.labels >= 0]).items() if count == 1]:
+            self.listener.notice(f"Only one label for {first_few(lone)}: expect weak results there, and label more.")
+        if (self.labels[self.readable] >= 0).all() and isinstance(recipe.method, SemiSupervised):
+            self.listener.notice("No row is unlabelled, so the model learns from the labelled rows alone.")
+            return recipe.labelled_only()
+        return recipe
+
+    def _encode_validation(self, X: Any, y: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        classes, labels = _checked_labels(X, y)
+        numbers = {name: number for number, name in enumerate(self.classes.tolist())}
+        if unknown := [name for name in classes.tolist() if name not in numbers]:
+            raise InputError(f"The validation rows have classes that the labelled rows lack: {first_few(unknown)}.")
+        rows, unreadable = self.encoder.encode(X, self.listener)
+        refuse_unreadable(unreadable)
+        known = torch.from_numpy(labels >= 0)
+        return rows[known], torch.tensor([numbers[classes[label].item()] for label in labels[labels >= 0]])
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def _checked_labels(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    classes, labels = class_numbers(y)
+    if count_rows(X) != len(labels):
+        raise InputError(f"X has {count_rows(X)} rows, but y has {len(labels)}. Mark unlabelled rows with None or -1.")
+    if not len(classes):
+        raise InputError("There are no labels. Label a few rows of each class.")
+    return classes, labels

@@ -1,0 +1,20 @@
+"""From a user's files to the ids of the rows that are worth training on."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from halflit.classifier import Classifier
+from halflit.jobs.sources import Sources
+from halflit.progress import Listener
+from halflit.report.tables import check_destination, write_table
+
+
+def select(classifier: Classifier, sources: Sources, out: Path, *, overwrite: bool, listener: Listener) -> int:
+    """Write the chosen ids, and return how many there are."""
+    check_destination(out, ["id"], overwrite, sources.paths)
+    splits = sources.read(listener)
+    examples = splits.training
+    rows = classifier.select(examples.inputs, examples.labels, validation=splits.validation_pair, listener=listener)
+    write_table(pd.DataFrame({"id": examples.ids[rows].astype(str)}), out)
+    return len(rows)

@@ -1,0 +1,59 @@
+"""Tables on disk, as CSV, Parquet or JSON Lines."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from halflit.errors import InputError
+from halflit.files import is_own_json, replacing, require_writable
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def check_destination(path: Path, columns: list[str], overwrite: bool, inputs: Iterable[Path]) -> None:
+    """A table may replace an earlier one of its kind, but for a run's own. Anything else takes `overwrite`."""
+    if path.suffix.lower() not in (".csv", ".parquet", ".jsonl") or path.is_dir():
+        raise InputError(f"--out must name a .csv, .parquet or .jsonl file, not {path}.")
+    if path.resolve() in map(Path.resolve, inputs):
+        raise InputError(f"--out would replace the data, {path}. Choose another file.")
+    require_writable(path.parent)
+    of_a_run = path.name == "predictions.csv" and is_own_json(path.with_name("summary.json"))
+    if not overwrite and path.exists() and path.stat().st_size and (of_a_run or not has_columns(path, columns)):
+        raise InputError(f"{path} exists and holds other work. Choose another --out, or add --overwrite.")
+
+
+def has_columns(path: Path, columns: list[str]) -> bool:
+    """Whether the file is a table of just these columns, probabilities aside."""
+    try:
+        match path.suffix.lower():
+            case ".parquet":
+                found = pq.read_schema(path).names
+            case ".jsonl":
+                found = pd.read_json(path, lines=True, nrows=1).columns
+            case _:
+                found = pd.read_csv(path, nrows=0).columns
+    except (OSError, ValueError):
+        return False
+    return [name for name in found if not str(name).startswith("p_")] == columns
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as scratch:
+        match path.suffix.lower():
+            case ".parquet":
+                table.to_parquet(scratch, index=False)
+            case ".jsonl":
+                table.to_json(scratch, orient="records", lines=True, force_ascii=False)
+            case _:
+                text = {name: table[name].map(_as_text) for name in table.select_dtypes(exclude="number")}
+                table.assign(**text).to_csv(scratch, index=False, lineterminator="\n")
+
+
+def _as_text(cell: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula and not NUMBER.fullmatch(cell) else cell

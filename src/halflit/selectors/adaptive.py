@@ -1,0 +1,76 @@
+"""The default selector, which changes only what it finds wrong with the pool."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from halflit.selectors.nearness import Nearness
+from halflit.selectors.quotas import rank_within
+from halflit.selectors.selector import RoundSelector, Selection, sample, share_of
+from halflit.selectors.survey import Survey
+from halflit.settings import Count, Fraction
+
+PROBE_ROWS = 2000
+SURE = 1 / 3  # of the rows of a rare class
+LEAST_SHARE = 0.05  # of the pool that is kept, however foreign it looks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adaptive(RoundSelector):
+    """Drops as many rows as it estimates to be foreign, and draws the rows of rare classes more often.
+
+    Each round first probes a sample. Where that looks clean and even, the whole pool is kept at almost no cost.
+    """
+
+    name = "auto"
+    warm_start: Fraction = 0.1
+    most_repeats: Count = 10  # of a row of a rare class, in one pass; 1 leaves the class mix alone
+
+    def select(self, survey: Survey) -> Selection:
+        nearness = Nearness(survey)
+        scores, logits = nearness.measure(sample(survey.unlabelled, PROBE_ROWS))
+        share = max(nearness.native_share(scores), LEAST_SHARE)
+        if share == 1 and (self._repeats(logits.argmax(1)) == 1).all():
+            return Selection(survey.unlabelled)
+
+        candidates = sample(survey.unlabelled, math.ceil(survey.visits / share))
+        scores, logits = nearness.measure(candidates)
+        if share < 1:
+            kept = _nearest(scores, logits, share)
+        else:
+            kept = self._without_strays(logits)
+        return Selection(candidates[kept], repeats=self._repeats(logits[kept].argmax(1)))
+
+    def choose(self, survey: Survey, candidates: Tensor, count: int) -> Selection:
+        """The rows that look native, with the classes taking turns; then the others, nearest first."""
+        nearness = Nearness(survey)
+        scores, logits = nearness.measure(candidates)
+        ranked, natives = scores.argsort(descending=True, stable=True), share_of(scores, nearness.native_share(scores))
+        kept = ranked[:natives].sort().values  # back in random order
+        turns = rank_within(logits[kept].argmax(1)).argsort(stable=True)
+        return Selection(candidates[torch.cat([kept[turns], ranked[natives:]])[:count]])
+
+    def _repeats(self, classes: Tensor) -> Tensor:
+        """For each row, how many times smaller its class is than a typical row's."""
+        sizes = classes.bincount()[classes]
+        return (sizes.median() // sizes).clamp(1, self.most_repeats)
+
+    def _without_strays(self, logits: Tensor) -> Tensor:
+        """Most rows guessed to be of a rare class are strays from the common ones, so keep only its surest."""
+        ranked = logits.softmax(1).amax(1).argsort(descending=True, stable=True)
+        classes = logits[ranked].argmax(1)
+        return ranked[(self._repeats(classes) == 1) | _leads_its_class(classes, SURE)]
+
+
+def _nearest(scores: Tensor, logits: Tensor, share: float) -> Tensor:
+    """The nearest share of the rows, and some of every class, since a subset that lacks one makes training collapse."""
+    ranked = scores.argsort(descending=True, stable=True)
+    kept = _leads_its_class(logits[ranked].argmax(1), share / 3)
+    kept[: share_of(ranked, share)] = True
+    return ranked[kept]
+
+
+def _leads_its_class(classes: Tensor, share: float) -> Tensor:
+    return rank_within(classes) < share * classes.bincount()[classes]
