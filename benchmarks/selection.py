@@ -28,7 +28,20 @@ def efficiency(options):
 
 
 def selectors(options):
-    on_mnist(options, ["mixmatch"], ["auto", "random", "retrieve", "craig", "gradmatch", "ds3l", "screen"])
+    on_mnist(
+        options,
+        ["mixmatch"],
+        [
+            "auto",
+            "random",
+            "retrieve",
+            "retrieve:look_ahead=1:class_quotas=false",
+            "craig",
+            "gradmatch",
+            "ds3l",
+            "screen",
+        ],
+    )
 
 
 def cifar10(options):

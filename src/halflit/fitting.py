@@ -89,20 +89,20 @@ class Fitting:
             return Foreign(np.zeros(0, int), np.zeros(0), 0)
         with seeded(derive_seed(trainer.seed, "foreign"), trainer.device):
             nearness = Nearness(trainer.survey())
-        scores = nearness.measure(trainer.unlabelled).scores
+        scores = nearness.scores(trainer.unlabelled)
         ranked, order = scores.sort(stable=True)
         rows = self.readable[trainer.unlabelled[order].cpu().numpy()]
         return Foreign(rows, 1 - ranked.cpu().double().numpy(), round((1 - nearness.native_share(scores)) * len(rows)))
 
     def summary(self, predicted: np.ndarray) -> dict[str, Any]:
-        """A round's class mix is that of the final model's `predicted` class numbers."""
+        """A round's class mix counts the rows drawn in one pass, by the final model's `predicted` classes."""
         trainer = self.trainer
         rounds = [
             {
                 "step": done.step,
                 "rows": len(done.rows),
                 "seconds": done.seconds,
-                "classes": self._tally(predicted[self.readable[done.rows.numpy()]]),
+                "classes": self._tally(predicted[self.readable[done.drawn.numpy()]]),
             }
             for done in trainer.rounds
         ]
@@ -131,12 +131,16 @@ class Fitting:
     def _encode_validation(self, X: Any, y: Any) -> tuple[torch.Tensor, torch.Tensor]:
         classes, labels = _checked_labels(X, y)
         numbers = {name: number for number, name in enumerate(self.classes.tolist())}
+        known = first_few(map(repr, numbers))
         if unknown := [name for name in classes.tolist() if name not in numbers]:
-            raise InputError(f"The validation rows have classes that the labelled rows lack: {first_few(unknown)}.")
+            raise InputError(
+                f"The validation labels {first_few(map(repr, unknown))} are not among the classes {known}."
+            )
         rows, unreadable = self.encoder.encode(X, self.listener)
         refuse_unreadable(unreadable)
-        known = torch.from_numpy(labels >= 0)
-        return rows[known], torch.tensor([numbers[classes[label].item()] for label in labels[labels >= 0]])
+        return rows[torch.from_numpy(labels >= 0)], torch.tensor(
+            [numbers[classes[label].item()] for label in labels[labels >= 0]]
+        )
 
 
 def count_rows(X: Any) -> int:

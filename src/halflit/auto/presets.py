@@ -35,7 +35,8 @@ _FIXMATCH = {
 PAPERS: Table = {
     "*": {"steps": 2**20, "batch_size": 64, "unlabelled_batch_size": 64, "ema_decay": 0.999, "caution": 0.0}
     | {"learning_rate": 0.002, "warm_up": 0.0, "anneal": 0.0, "weight_decay": 0.02}
-    | {"shift": 0.125, "mirror": True, "rotate": 0.0, "zoom": 0.0, "shear": 0.0, "bend": 0.0},
+    | {"shift": 0.125, "mirror": True, "rotate": 0.0, "zoom": 0.0, "shear": 0.0, "bend": 0.0}
+    | {"look_ahead": 1.0, "class_quotas": False},
     "entropy-minimization": {"weight": 0.06, "ramp": 0.4},
     "pseudo-label": {"weight": 1.0, "ramp": 0.4, "threshold": 0.95},
     # The paper scales these weights by labelled / total because it averages the labelled loss over all rows.

@@ -27,7 +27,7 @@ Method = Annotated[str, Option(metavar="NAME", help=f"One of {METHOD_NAMES}.")]
 Selector = Annotated[str, Option(metavar="NAME", help=f"One of {SELECTOR_NAMES}.")]
 Budget = Annotated[
     float | None,
-    Option(help="The share of the pool kept at a time; it shortens the default schedule too.  [when selecting: 0.3]"),
+    Option(help="The share of its candidates that a selector keeps (0.3). It shortens the default schedule too."),
 ]
 Encoder = Annotated[str, Option(metavar="NAME", help="auto or none: both train on the rows themselves.")]
 Network = Annotated[str, Option(metavar="NAME", help="auto, cnn, wrn-28-2 or mlp.")]

@@ -12,9 +12,9 @@ from halflit.report.tables import check_destination, write_table
 
 def select(classifier: Classifier, sources: Sources, out: Path, *, overwrite: bool, listener: Listener) -> int:
     """Write the chosen ids, and return how many there are."""
-    check_destination(out, ["id"], overwrite, sources.paths)
+    check_destination(out, None, overwrite, sources.paths)  # a list of ids could be anyone's
     splits = sources.read(listener)
     examples = splits.training
     rows = classifier.select(examples.inputs, examples.labels, validation=splits.validation_pair, listener=listener)
-    write_table(pd.DataFrame({"id": examples.ids[rows].astype(str)}), out)
+    write_table(pd.DataFrame({"id": list(map(str, examples.ids[rows]))}), out)
     return len(rows)

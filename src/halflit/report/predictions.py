@@ -25,5 +25,5 @@ def prediction_table(
 
 
 def foreign_table(ids: np.ndarray, foreign: Foreign) -> pd.DataFrame:
-    columns = ids[foreign.rows].astype(str), foreign.scores.round(6), np.arange(len(foreign.rows)) < foreign.flagged
+    columns = list(map(str, ids[foreign.rows])), foreign.scores.round(6), np.arange(len(foreign.rows)) < foreign.flagged
     return pd.DataFrame(dict(zip(FOREIGN_COLUMNS, columns, strict=True)))

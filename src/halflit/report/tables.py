@@ -14,8 +14,8 @@ from halflit.files import is_own_json, replacing, require_writable
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def check_destination(path: Path, columns: list[str], overwrite: bool, inputs: Iterable[Path]) -> None:
-    """A table may replace an earlier one of its kind, but for a run's own. Anything else takes `overwrite`."""
+def check_destination(path: Path, columns: list[str] | None, overwrite: bool, inputs: Iterable[Path]) -> None:
+    """A table may replace an earlier one with its `columns`, but for a run's own. Anything else takes `overwrite`."""
     if path.suffix.lower() not in (".csv", ".parquet", ".jsonl") or path.is_dir():
         raise InputError(f"--out must name a .csv, .parquet or .jsonl file, not {path}.")
     if path.resolve() in map(Path.resolve, inputs):
@@ -26,7 +26,7 @@ def check_destination(path: Path, columns: list[str], overwrite: bool, inputs: I
         raise InputError(f"{path} exists and holds other work. Choose another --out, or add --overwrite.")
 
 
-def has_columns(path: Path, columns: list[str]) -> bool:
+def has_columns(path: Path, columns: list[str] | None) -> bool:
     """Whether the file is a table of just these columns, probabilities aside."""
     try:
         match path.suffix.lower():

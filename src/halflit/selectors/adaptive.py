@@ -37,10 +37,7 @@ class Adaptive(RoundSelector):
 
         candidates = sample(survey.unlabelled, math.ceil(survey.visits / share))
         scores, logits = nearness.measure(candidates)
-        if share < 1:
-            kept = _nearest(scores, logits, share)
-        else:
-            kept = self._without_strays(logits)
+        kept = _nearest(scores, logits, share) if share < 1 else self._without_strays(logits)
         return Selection(candidates[kept], repeats=self._repeats(logits[kept].argmax(1)))
 
     def choose(self, survey: Survey, candidates: Tensor, count: int) -> Selection:
@@ -53,9 +50,10 @@ class Adaptive(RoundSelector):
         return Selection(candidates[torch.cat([kept[turns], ranked[natives:]])[:count]])
 
     def _repeats(self, classes: Tensor) -> Tensor:
-        """For each row, how many times smaller its class is than a typical row's."""
+        """For each row, how many times smaller its class is than a typical row's, where that is clearly 2 or more."""
         sizes = classes.bincount()[classes]
-        return (sizes.median() // sizes).clamp(1, self.most_repeats)
+        beyond_chance = 2 * (sizes + 2 * sizes.sqrt()) < sizes.median()
+        return torch.where(beyond_chance, sizes.median() // sizes, 1).clamp(max=self.most_repeats)
 
     def _without_strays(self, logits: Tensor) -> Tensor:
         """Most rows guessed to be of a rare class are strays from the common ones, so keep only its surest."""

@@ -23,4 +23,5 @@ class Craig(Coreset):
             costs[chosen] = float("inf")
             chosen.append(int(costs.argmin()))
             nearest = nearest.minimum(distances[chosen[-1]])
-        return chosen, distances[chosen].argmin(0).bincount(minlength=count)
+        # Rows that a threshold masks have no gradient to stand for.
+        return chosen, distances[chosen].argmin(0)[lengths > 0].bincount(minlength=count)

@@ -11,10 +11,11 @@ from halflit.selectors.selector import sample
 from halflit.selectors.survey import Survey
 
 ANCHORS = 1024  # at least this many views of labelled rows are compared with, where augmenting can make them
-MOST_ANCHORS = 4096
+MOST_ANCHORS = 2048
 NEAREST = 3
 SHRINKAGE = 0.1  # of the within-class covariance, toward a sphere
 LOW = 0.25  # few foreign rows score above this quantile of the known rows' scores
+TWIN = 0.98  # the cosine above which two labelled rows count as one
 MARGIN = 0.05  # of cosine; where the known rows all score alike, a hair less is no evidence
 
 
@@ -32,42 +33,54 @@ class Nearness:
 
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
-        known = sample(survey.labelled, MOST_ANCHORS)
-        self.as_they_are = survey.inputs(known[:1]).ndim == 2
-        owners = known if self.as_they_are else known.repeat(min(math.ceil(ANCHORS / len(known)), 16))
-        points = self._locate(owners, augment=True)[0]
+        self.known = sample(survey.labelled, MOST_ANCHORS)
+        first = survey.inputs(self.known[:1])
+        self.as_they_are = first.ndim == 2 and first.is_floating_point()
+        self.copies = 1 if self.as_they_are else min(math.ceil(ANCHORS / len(self.known)), 16)
+        owners = self.known.repeat(self.copies)
+        points = self._points(owners, augment=True)
         self.centre = (survey.inputs(sample(survey.unlabelled, ANCHORS)) if self.as_they_are else points).mean(0)
         self.whitening = None if self.as_they_are else _whitening(points, survey.labels[owners])
         self.anchors = self._directions(points)
 
-        # What rows of the known classes score, augmented or plain: whichever is lower. None is compared with itself.
-        if len(survey.validation) >= len(known):
-            self.known_rows, references = len(survey.validation), [self.measure(survey.validation).scores]
-        else:
-            views = (self.anchors, owners), (self._directions(self._locate(known)[0]), known)
-            references = [
-                _mean_of_top((rows @ self.anchors.T).masked_fill(ids[:, None] == owners, -1)) for rows, ids in views
-            ]
-            self.known_rows = len(known)
-        self.cut_off = min(min(scores.quantile(LOW), scores.median() - MARGIN) for scores in references)
+    def scores(self, rows: Tensor) -> Tensor:
+        return torch.cat([self._score(self._points(ids)) for ids in self.survey.pieces(rows)])
 
     def measure(self, rows: Tensor) -> Measured:
+        """Scores and logits, from one forward pass."""
+
         def measure_piece(ids: Tensor) -> tuple[Tensor, Tensor]:
-            points, logits = self._locate(ids)
-            return _mean_of_top(self._directions(points) @ self.anchors.T), logits
+            features, logits = self.survey.observe(ids, teacher=True)
+            return self._score(self.survey.inputs(ids) if self.as_they_are else features), logits
 
         return Measured(*map(torch.cat, zip(*map(measure_piece, self.survey.pieces(rows)), strict=True)))
 
     def native_share(self, scores: Tensor) -> float:
         """The estimated share of these rows that belong to the known classes; 1 unless the evidence is clear."""
-        share = float((scores >= self.cut_off).float().mean()) / (1 - LOW)
-        standard_error = math.sqrt(LOW / (1 - LOW) * (1 / self.known_rows + 1 / len(scores)))
+        share = float((scores >= self._cut_off()).float().mean()) / (1 - LOW)
+        standard_error = math.sqrt(LOW / (1 - LOW) * (1 / len(self.known) + 1 / len(scores)))
         return 1.0 if share > 0.97 - 2 * standard_error else share
 
-    def _locate(self, rows: Tensor, *, augment: bool = False) -> tuple[Tensor, Tensor]:
+    def _cut_off(self) -> Tensor:
+        """A low score for a row of a known class: the lowest that plain, augmented or validation rows suggest."""
+        plain = self._directions(self._points(self.known))
+        # A labelled row is compared neither with itself nor with its duplicates.
+        twins = (plain @ plain.T > TWIN).fill_diagonal_(True).repeat(1, self.copies)
+        references = [
+            _mean_of_top((plain @ self.anchors.T).masked_fill(twins, -1)),
+            _mean_of_top((self.anchors @ self.anchors.T).masked_fill(twins.repeat(self.copies, 1), -1)),
+        ]
+        if len(self.survey.validation):
+            references.append(self.scores(self.survey.validation))
+        return torch.stack([scores.quantile(LOW).minimum(scores.median() - MARGIN) for scores in references]).min()
+
+    def _score(self, points: Tensor) -> Tensor:
+        return _mean_of_top(self._directions(points) @ self.anchors.T)
+
+    def _points(self, rows: Tensor, *, augment: bool = False) -> Tensor:
         if self.as_they_are:
-            return self.survey.inputs(rows), self.survey.observe(rows, teacher=True)[1]
-        return self.survey.observe(rows, augment=augment, teacher=True)
+            return self.survey.inputs(rows)
+        return self.survey.observe(rows, augment=augment, teacher=True)[0]
 
     def _directions(self, points: Tensor) -> Tensor:
         points = points - self.centre

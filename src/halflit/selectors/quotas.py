@@ -12,7 +12,7 @@ class Quotas(NamedTuple):
 
     @classmethod
     def fair(cls, logits: Tensor, count: int) -> Self:
-        """A class may take its share of the rows or an equal share, so a subset is never more skewed than its pool."""
+        """A class may take its share of the rows or an equal share, whichever is larger."""
         classes, kinds = logits.argmax(1), logits.shape[1]
         shares = classes.bincount(minlength=kinds).clamp(min=len(classes) // kinds)
         return cls(classes, -(-shares * count // len(classes)))

@@ -59,6 +59,8 @@ def retrieve(
     labels = torch.as_tensor(labels, device=features.device).long()
     _check(features, gradients, outer_features, outer_logits, labels, count)
 
+    if refreshes < 1 or not 0 <= epsilon < 1:
+        raise InputError("refreshes must be at least 1, and epsilon from 0 to just under 1.")
     quotas = quotas or Quotas(labels.new_zeros(len(features)), labels.new_tensor([count]))
     if quotas.capacity() < count:
         raise InputError(f"The quotas leave room for {quotas.capacity()} rows, fewer than the count, {count}.")

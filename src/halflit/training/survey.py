@@ -68,5 +68,12 @@ class RunSurvey:
         return features.float(), logits.float()
 
     def _sweep(self, look: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor) -> list[Tensor]:
+        wholes: list[Tensor] = []
+        start = 0
         with evaluating(self._trainer.network):
-            return [torch.cat(parts) for parts in zip(*map(look, self.pieces(rows)), strict=True)]
+            for parts in map(look, self.pieces(rows)):
+                wholes = wholes or [part.new_empty(len(rows), *part.shape[1:]) for part in parts]
+                for whole, part in zip(wholes, parts, strict=True):
+                    whole[start : start + len(part)] = part
+                start += len(parts[0])
+        return wholes

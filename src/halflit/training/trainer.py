@@ -38,6 +38,7 @@ class Round:
 
     step: int
     rows: Tensor
+    drawn: Tensor  # the same, with repeats
     seconds: float
 
 
@@ -196,8 +197,9 @@ class Trainer:
                 self.survey((until - self.step) * self.schedule.unlabelled_batch_size)
             )
         self.row_weights[rows] = 1 if weights is None else weights
-        self._train_on(rows if repeats is None else rows.repeat_interleave(repeats))
-        self.rounds.append(Round(self.step, rows.cpu(), time.perf_counter() - started))
+        drawn = rows if repeats is None else rows.repeat_interleave(repeats)
+        self._train_on(drawn)
+        self.rounds.append(Round(self.step, rows.cpu(), drawn.cpu(), time.perf_counter() - started))
 
     def _train_on(self, subset: Tensor) -> None:
         seed = derive_seed(self.seed, "unlabelled", self.step)
