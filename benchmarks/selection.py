@@ -28,20 +28,7 @@ def efficiency(options):
 
 
 def selectors(options):
-    on_mnist(
-        options,
-        ["mixmatch"],
-        [
-            "auto",
-            "random",
-            "retrieve",
-            "retrieve:look_ahead=1:class_quotas=false",
-            "craig",
-            "gradmatch",
-            "ds3l",
-            "screen",
-        ],
-    )
+    on_mnist(options, ["mixmatch"], ["auto", "random", "retrieve", "retrieve:look_ahead=1:class_quotas=false"])
 
 
 def cifar10(options):
@@ -56,7 +43,7 @@ def foreign(options):
 
 def foreign_vat(options):
     problems = {f"{share:.0%}": (pools.foreign_digits, options.data, share) for share in (0.25, 0.5, 0.75)}
-    table(options, "foreign-vat", problems, [("vat", selector) for selector in ("all", "retrieve", "ds3l")], steps=500)
+    table(options, "foreign-vat", problems, [("vat", selector) for selector in ("retrieve", "ds3l")], steps=500)
 
 
 def foreign_frozen(options):
@@ -64,7 +51,7 @@ def foreign_frozen(options):
         "animals": (pools.animals_among_vehicles, vectors_file(options, "cifar10")),
         "intents": (pools.some_intents, vectors_file(options, "clinc150")),
     }
-    others = [("mixmatch", selector) for selector in ("retrieve", "ds3l", "screen")]
+    others = [("mixmatch", selector) for selector in ("retrieve", "ds3l", "screen", "craig", "gradmatch")]
     table(options, "foreign-frozen", problems, [*CONTROLS, AUTO, *others])
 
 

@@ -61,7 +61,7 @@ class Preset(Settings):
             raise InputError("The preset 'paper' is for images. Its weights collapse on vectors.")
         table = PAPERS if self.preset == "paper" else {} if images else VECTORS
         # About five passes over the pool, within what is needed to converge and what a laptop can bear.
-        steps = min(max(rows // 6, 2000) if images else max(rows // 25, 500), 10_000)
+        steps = min(max(rows // 6, 2000) if images else max(rows // 25, 500), 7500)
         return {"steps": steps} | table.get("*", {}) | table.get(method, {})
 
     def network(self, *, images: bool) -> str:
