@@ -48,7 +48,9 @@ def on_cifar10(options, methods, selectors=("all",), *, steps, width):
 
 
 def cifar10(options):
-    on_cifar10(options, ["mixmatch", "mixmatch:weight=30:temperature=0.5", "fixmatch", "supervised"], steps=10_000, width=32)
+    on_cifar10(
+        options, ["mixmatch", "mixmatch:weight=30:temperature=0.5", "fixmatch", "supervised"], steps=10_000, width=32
+    )
 
 
 if __name__ == "__main__":

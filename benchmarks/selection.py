@@ -38,7 +38,7 @@ def cifar10(options):
 
 def foreign(options):
     problems = {f"{share:.0%}": (pools.foreign_digits, options.data, share) for share in (0.25, 0.5, 0.75)}
-    table(options, "foreign", problems, [*CONTROLS, AUTO], steps=2000)
+    table(options, "foreign", problems, [*CONTROLS, AUTO], steps=1500)
 
 
 def foreign_vat(options):
