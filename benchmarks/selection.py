@@ -52,7 +52,7 @@ def foreign_frozen(options):
         "intents": (pools.some_intents, vectors_file(options, "clinc150")),
     }
     others = [("mixmatch", selector) for selector in ("retrieve", "ds3l", "screen", "craig", "gradmatch")]
-    table(options, "foreign-frozen", problems, [*CONTROLS, AUTO, *others])
+    table(options, "foreign-frozen", problems, [*CONTROLS, AUTO, *others], steps=500)
 
 
 def skewed(options):
@@ -63,7 +63,7 @@ def skewed(options):
 def skewed_frozen(options):
     path = vectors_file(options, "cifar10")
     problems = {ratio: (pools.skewed_vectors, path, ratio) for ratio in (0.01, 0.1, 0.3, 0.5, 1)}
-    table(options, "skewed-frozen", problems, [*CONTROLS, AUTO])
+    table(options, "skewed-frozen", problems, [*CONTROLS, AUTO], steps=500)
 
 
 def alignment(options):
@@ -74,7 +74,7 @@ def alignment(options):
     print(pd.concat(cosines).groupby(["subset", "against"], sort=False)["cosine"].agg(spread).unstack().to_csv(sep="|"))
 
 
-def table(options, name, problems, entrants, steps=None):
+def table(options, name, problems, entrants, *, steps):
     """Print balanced test error in percent, and how the foreign-row list ranks. Finished runs are not repeated."""
     runs = [(task, entrant, seed) for task in problems for seed in range(options.seeds) for entrant in entrants]
     (folder := options.out / name).mkdir(parents=True, exist_ok=True)
