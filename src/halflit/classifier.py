@@ -19,7 +19,7 @@ from halflit.data import Layout
 from halflit.data.labels import class_numbers
 from halflit.encoders import holds_images
 from halflit.errors import InputError, first_few, look_up
-from halflit.fitting import Fitting, count_rows
+from halflit.fitting import Fitting, checked_labels
 from halflit.methods import Method
 from halflit.model import Model, Predictions
 from halflit.progress import SILENT, Listener
@@ -163,10 +163,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _start(self, X: Any, y: Any, validation: Any, settings: dict[str, Any], listener: Listener) -> Fitting:
         look_up({"auto": None, "none": None}, self.encoder or "none", "encoder")
-        data: dict[str, Any] = {"images": holds_images(X), "rows": count_rows(X), "classes": len(class_numbers(y)[0])}
+        classes, labels = checked_labels(X, y)
+        data: dict[str, Any] = {"images": holds_images(X), "rows": len(labels), "classes": len(classes)}
         recipe = choose_recipe(self.method, self.selector, self.network, settings, **data, listener=listener)
         reject_unknown(settings, recipe.settings())
-        return Fitting(X, y, validation, recipe, self._seed(), choose_device(self.device), listener)
+        return Fitting(X, classes, labels, validation, recipe, self._seed(), choose_device(self.device), listener)
 
     def _seed(self) -> int:
         if self.random_state is None:

@@ -32,7 +32,8 @@ class Fitting:
     def __init__(
         self,
         X: Any,
-        y: Any,
+        classes: np.ndarray,
+        labels: np.ndarray,
         validation: tuple[Any, Any] | None,
         recipe: Recipe,
         seed: int,
@@ -40,7 +41,7 @@ class Fitting:
         listener: Listener,
     ) -> None:
         started, self.listener = time.perf_counter(), listener
-        self.classes, self.labels = _checked_labels(X, y)
+        self.classes, self.labels = classes, labels
         if len(self.classes) == 1:
             raise InputError(f"The labels hold only one class, {str(self.classes[0])!r}. Label rows of at least two.")
         self.encoder: Encoder
@@ -53,12 +54,14 @@ class Fitting:
         self.readable = np.delete(np.arange(len(self.labels)), list(unreadable))
 
         rows = self.encoded.rows[self.readable] if unreadable else self.encoded.rows
-        labels = torch.from_numpy(self.labels[self.readable])
+        pool_labels = torch.from_numpy(labels[self.readable])
         self.recipe = self._adapt_to_labels(recipe)
         if validation is not None:
-            rows, labels = map(torch.cat, zip((rows, labels), self._encode_validation(*validation), strict=True))
+            rows, pool_labels = map(
+                torch.cat, zip((rows, pool_labels), self._encode_validation(*validation), strict=True)
+            )
         held_out = torch.arange(len(self.readable), len(rows))
-        self.trainer = self.recipe.trainer(rows, labels, len(self.classes), seed, device, held_out)
+        self.trainer = self.recipe.trainer(rows, pool_labels, len(self.classes), seed, device, held_out)
         self.seconds = {"encoding": time.perf_counter() - started}
 
     def train(self, callback: Callable[[Trainer], None] | None = None, until: int | None = None) -> None:
@@ -129,7 +132,7 @@ class Fitting:
         return recipe
 
     def _encode_validation(self, X: Any, y: Any) -> tuple[torch.Tensor, torch.Tensor]:
-        classes, labels = _checked_labels(X, y)
+        classes, labels = checked_labels(X, y)
         numbers = {name: number for number, name in enumerate(self.classes.tolist())}
         known = first_few(map(repr, numbers))
         if unknown := [name for name in classes.tolist() if name not in numbers]:
@@ -143,14 +146,14 @@ class Fitting:
         )
 
 
-def count_rows(X: Any) -> int:
+def _count_rows(X: Any) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
-def _checked_labels(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+def checked_labels(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     classes, labels = class_numbers(y)
-    if count_rows(X) != len(labels):
-        raise InputError(f"X has {count_rows(X)} rows, but y has {len(labels)}. Mark unlabelled rows with None or -1.")
+    if _count_rows(X) != len(labels):
+        raise InputError(f"X has {_count_rows(X)} rows, but y has {len(labels)}. Mark unlabelled rows with None or -1.")
     if not len(classes):
         raise InputError("There are no labels. Label a few rows of each class.")
     return classes, labels
