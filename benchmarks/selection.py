@@ -27,6 +27,13 @@ def efficiency(options):
     on_mnist(options, methods, ["auto"])
 
 
+def efficiency_default(options):
+    """The same at the default schedule for 60,000 rows, and 30% of it."""
+    for method in ("mean-teacher", "fixmatch", "mixmatch", "vat"):
+        on_mnist(options, [method], steps=7500)
+        on_mnist(options, [method], ["all", "auto"], steps=2250)
+
+
 def selectors(options):
     on_mnist(options, ["mixmatch"], ["auto", "random", "retrieve", "retrieve:look_ahead=1:class_quotas=false"])
 
@@ -39,6 +46,12 @@ def cifar10(options):
 def foreign(options):
     problems = {f"{share:.0%}": (pools.foreign_digits, options.data, share) for share in (0.25, 0.5, 0.75)}
     table(options, "foreign", problems, [*CONTROLS, AUTO], steps=1500)
+
+
+def foreign_longer(options):
+    table(
+        options, "foreign-longer", {"75%": (pools.foreign_digits, options.data, 0.75)}, [CONTROLS[1], AUTO], steps=3000
+    )
 
 
 def foreign_vat(options):
@@ -135,5 +148,5 @@ def _cosines(data, seed):
 
 
 if __name__ == "__main__":
-    suites = [efficiency, selectors, cifar10, foreign, foreign_vat, foreign_frozen, skewed, skewed_frozen, alignment]
-    run_suites(__doc__, suites)
+    suites = [efficiency, efficiency_default, selectors, cifar10, foreign, foreign_longer, foreign_vat]
+    run_suites(__doc__, [*suites, foreign_frozen, skewed, skewed_frozen, alignment])

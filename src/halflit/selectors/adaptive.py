@@ -37,7 +37,9 @@ class Adaptive(RoundSelector):
 
         candidates = sample(survey.unlabelled, math.ceil(survey.visits / share))
         scores, logits = nearness.measure(candidates)
-        kept = _nearest(scores, logits, share) if share < 1 else self._without_strays(logits)
+        kept = _nearest(scores, logits, share)
+        if share == 1 and nearness.as_they_are:  # a network that learns its features gains from the unsure rows instead
+            kept = self._without_strays(logits)
         return Selection(candidates[kept], repeats=self._repeats(logits[kept].argmax(1)))
 
     def choose(self, survey: Survey, candidates: Tensor, count: int) -> Selection:
