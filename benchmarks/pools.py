@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from common import read_split
-from halflit.data import ImageFile
+from halflit.data import File
 from halflit.data.images import decode
 from halflit.data.labels import hide_labels
 
@@ -25,7 +25,7 @@ class Problem(NamedTuple):
 @cache
 def mnist(data, split):
     table = read_split(data / "mnist", split)
-    pixels, _ = decode([ImageFile("", cell["bytes"]) for cell in table["image"]], (28, 28))
+    pixels, _ = decode([File("", cell["bytes"]) for cell in table["image"]], (28, 28))
     return pixels, table["label"].astype(int).to_numpy()
 
 

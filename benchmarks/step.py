@@ -16,8 +16,8 @@ import torch
 from halflit import Pool, Schedule, Trainer
 from halflit.augment import RandomWarp
 from halflit.cli.allocator import keep_freed_memory
+from halflit.hardware import choose_device, has_native_bf16
 from halflit.networks import WideResNet
-from halflit.training.hardware import choose_device, has_native_bf16
 
 BATCH, CLASSES, SHAPE = 64, 10, (3, 32, 32)
 

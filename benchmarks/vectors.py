@@ -8,10 +8,13 @@ import torch
 from PIL import Image
 
 from common import parser, read_split
+from halflit.data import File
+from halflit.pretrained import Checkpoint, Embedder, defaults
+from halflit.progress import SILENT
+from halflit.randomness import CPU
 
 ROWS = 10_000
-IMAGE_SIDE = 112
-IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+TOKENS, SMALL_SIDE = 128, 112
 
 
 def vectors_file(options, name):
@@ -21,9 +24,10 @@ def vectors_file(options, name):
         table = read_split(options.data / name, "train")[:ROWS]
         labels = table.pop("label").to_numpy(str)
         if "image" in table:
-            vectors = embed_images(table["image"].tolist())
+            vectors = embed_images([cell["bytes"] for cell in table["image"]])
         elif "text" in table:
-            vectors = embed_texts(table["text"].tolist())
+            embedder = Embedder(Checkpoint.find(defaults.ENGLISH), "text", TOKENS, "fp32")
+            vectors = embedder.embed(table["text"].tolist(), CPU, SILENT)[0]
         else:
             vectors = encode_table(table)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -32,32 +36,17 @@ def vectors_file(options, name):
 
 
 @torch.inference_mode()
-def embed_images(cells):
-    from transformers import AutoModel
-
-    model, parts = AutoModel.from_pretrained("facebook/dinov2-small"), []
-    for start in range(0, len(cells), 32):
-        images = (Image.open(io.BytesIO(cell["bytes"])).convert("RGB") for cell in cells[start : start + 32])
-        pixels = np.stack([image.resize((IMAGE_SIDE, IMAGE_SIDE), Image.Resampling.BICUBIC) for image in images])
-        pixels = torch.tensor((pixels / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION).float().permute(0, 3, 1, 2)
-        parts.append(model(pixel_values=pixels).pooler_output)
+def embed_images(contents):
+    """Photographs as halflit reads them; thumbnails enlarged to 112 pixels, without the model's crop."""
+    embedder = Embedder(Checkpoint.find(defaults.PHOTOS), "image", precision="fp32")
+    if max(Image.open(io.BytesIO(contents[0])).size) > SMALL_SIDE:
+        return embedder.embed([File("", content) for content in contents], CPU, SILENT)[0]
+    tower, parts = embedder.new_tower(), []
+    for start in range(0, len(contents), 32):
+        images = (Image.open(io.BytesIO(content)).convert("RGB") for content in contents[start : start + 32])
+        pixels = np.stack([image.resize((SMALL_SIDE, SMALL_SIDE), Image.Resampling.BICUBIC) for image in images])
+        parts.append(tower(torch.tensor(pixels).permute(0, 3, 1, 2) / 255))
     return torch.nn.functional.normalize(torch.cat(parts)).numpy()
-
-
-@torch.inference_mode()
-def embed_texts(texts):
-    from transformers import AutoModel, AutoTokenizer
-
-    name = "sentence-transformers/all-MiniLM-L6-v2"
-    tokeniser, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
-    vectors = torch.empty(len(texts), model.config.hidden_size)
-    lengths = torch.tensor([len(tokens) for tokens in tokeniser(texts)["input_ids"]])
-    for rows in lengths.argsort().split(64):
-        batch = tokeniser(
-            [texts[row] for row in rows], padding=True, truncation=True, max_length=128, return_tensors="pt"
-        )
-        vectors[rows] = (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1)
-    return torch.nn.functional.normalize(vectors).numpy()
 
 
 def encode_table(table):

@@ -2,7 +2,30 @@ import pytest
 from typer.testing import CliRunner
 
 from halflit.cli.commands import app
+from halflit.pretrained import defaults
 from samples import write_folder
+from tiny_models import save_all
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("HALFLIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path_factory.getbasetemp() / "hub"))
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of each tiny model, by name."""
+    return save_all(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture
+def stand_ins(tiny, monkeypatch):
+    """Tiny models take the place of the default encoders."""
+    for name, model in {"ENGLISH": "bert", "MULTILINGUAL": "bert-cls", "PHOTOS": "dino", "SOUNDS": "whisper"}.items():
+        monkeypatch.setattr(defaults, name, tiny[model])
+    return tiny
 
 
 @pytest.fixture

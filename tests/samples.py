@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import soundfile
 import torch
 from PIL import Image
 from torch import nn
@@ -56,6 +57,48 @@ def image_table(rows=40, labelled=8):
     images, truth = stripes(rows)
     labels = [STRIPES[label] if row < labelled else None for row, label in enumerate(truth)]
     return pd.DataFrame({"image": [{"bytes": encoded(image), "path": None} for image in images], "label": labels})
+
+
+WORDS = {"bad": ["awful", "broken", "late", "rude"], "good": ["great", "lovely", "quick", "kind"]}
+
+
+def reviews(rows=40, labelled=8):
+    generator, truth = np.random.default_rng(0), [list(WORDS)[row % 2] for row in range(rows)]
+    texts = [
+        "the shop was " + " and ".join(generator.choice(WORDS[name], 3 + row % 3)) for row, name in enumerate(truth)
+    ]
+    return pd.DataFrame({"text": texts, "label": truth[:labelled] + [None] * (rows - labelled)})
+
+
+def mixed_table(rows=60, labelled=12):
+    """Even rows are of the class `no`."""
+    generator, odd = np.random.default_rng(0), np.arange(rows) % 2
+    return pd.DataFrame(
+        {
+            "id": [f"{row:03}" for row in range(rows)],
+            "income": (generator.normal(2000, 200, rows) + 3000 * odd).round(2),
+            "visits": generator.poisson(2 + 9 * odd),
+            "city": np.array(["Köln", "São Paulo"])[odd],
+            "joined": (pd.Timestamp("2023-01-01") + pd.to_timedelta(generator.integers(400, size=rows), "D")).date,
+            "label": [["no", "yes"][kind] if row < labelled else None for row, kind in enumerate(odd)],
+        }
+    )
+
+
+def tone(hertz, seconds=0.3, rate=8000, channels=1, kind="WAV"):
+    buffer, samples = io.BytesIO(), 0.5 * np.sin(2 * np.pi * hertz * np.arange(int(seconds * rate)) / rate)
+    soundfile.write(buffer, np.tile(samples[:, None], channels), rate, format=kind)
+    return buffer.getvalue()
+
+
+def write_sounds(folder, rows=24, labelled=8):
+    """Even rows are low. Rates, lengths and channels are mixed."""
+    for row in range(rows):
+        path = folder / (("low", "high")[row % 2] if row < labelled else "unlabelled") / f"{row:03}.wav"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        form = 0.2 + row % 5 / 10, (8000, 16000, 44100)[row % 3], 1 + row // 2 % 2
+        path.write_bytes(tone((300, 2500)[row % 2] + 3 * row, *form))
+    return folder
 
 
 def small_network(features=8, classes=3, dropout=0.0):

@@ -122,7 +122,7 @@ def test_stored_models_keep_their_predictions(name, inputs):
     [
         ("weights.safetensors", lambda content: content[:-4], "damaged"),
         ("model.json", lambda content: content[:50], "damaged"),
-        ("model.json", lambda content: content.replace(b'"format": 1', b'"format": 99'), "Upgrade"),
+        ("model.json", lambda content: content.replace(b'"format": 2', b'"format": 99'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(tmp_path, file, change, message):

@@ -66,12 +66,12 @@ def test_presets_name_real_settings(name):
         (presets.PAPERS, {"preset": "paper"}, True),
         (presets.VECTORS, {}, False),
     ):
-        recipe = choose_recipe(name, "all", "auto", settings, images=images, rows=100)
+        recipe = choose_recipe(name, "all", "auto", settings, regime="pixels" if images else "vectors", rows=100)
         assert table.get(name, {}).items() <= recipe.settings().items()
 
 
 def test_the_paper_s_mixmatch():
-    recipe = choose_recipe("mixmatch", "all", "auto", {"preset": "paper", "steps": 9}, images=True, rows=100)
+    recipe = choose_recipe("mixmatch", "all", "auto", {"preset": "paper", "steps": 9}, regime="pixels", rows=100)
     expected = {"network": "wrn-28-2", "weight": 75, "temperature": 0.5, "batch_size": 64, "mirror": True, "steps": 9}
     assert expected.items() <= recipe.describe().items()
 

@@ -4,7 +4,8 @@ import pytest
 from PIL import Image
 
 from halflit import InputError
-from halflit.data import ImageFile, Layout, images, read
+from halflit.data import File, Layout, images, read
+from halflit.data.kinds import as_files
 from halflit.data.labels import clean_labels
 from samples import Notices, encoded, image_table, stripes, write_folder
 
@@ -20,7 +21,7 @@ def test_folder_roles(tmp_path):
     assert dict(zip(examples.ids, examples.labels, strict=True)) == dict(
         zip(kept, ["cat", "cat", None, None], strict=True)
     )
-    assert notices.text == "Left out, as they are not images: notes.docx.\n"
+    assert notices.text == "Left out, as they are not image files: notes.docx.\n"
 
 
 @pytest.mark.parametrize(
@@ -46,17 +47,22 @@ def test_shards_are_read_in_numeric_order_with_ids_as_typed(tmp_path):
 def test_image_cells_may_point_to_files(tmp_path):
     (tmp_path / "a.png").write_bytes(encoded(np.full((2, 2), 9, np.uint8)))
     pd.DataFrame({"image": [{"bytes": None, "path": "a.png"}, None]}).to_parquet(tmp_path / "t.parquet")
-    pixels, unreadable = images.decode(read(tmp_path / "t.parquet").inputs, (2, 2))
+    pixels, unreadable = images.decode(as_files(read(tmp_path / "t.parquet").inputs["image"]), (2, 2))
     assert pixels[0].ravel().tolist() == [9] * 4
     assert list(unreadable) == [1]
 
 
-def test_two_image_columns_need_a_choice(tmp_path):
-    table = image_table(4)
-    table.assign(mask=[b"other"] * 4).to_parquet(tmp_path / "t.parquet")
-    with pytest.raises(InputError, match=r"image, mask.*--columns"):
-        read(tmp_path / "t.parquet")
-    assert read(tmp_path / "t.parquet", Layout(inputs=("mask",))).inputs[0].content == b"other"
+def test_columns_choose_among_images(tmp_path):
+    image_table(4).assign(mask=[b"other"] * 4).to_parquet(tmp_path / "t.parquet")
+    inputs = read(tmp_path / "t.parquet", Layout(inputs=("mask",))).inputs
+    assert (list(inputs), inputs["mask"][0].content) == (["mask"], b"other")
+
+
+def test_partitions_give_their_column_and_a_stray_picture_is_passed_over(tmp_path):
+    pd.DataFrame({"x": [1, 2, 3], "label": ["a b", None, "c"]}).to_parquet(tmp_path, partition_cols=["label"])
+    (tmp_path / "preview.png").touch()
+    examples = read(tmp_path)
+    assert dict(zip(examples.inputs["x"], examples.labels, strict=True)) == {1: "a b", 2: None, 3: "c"}
 
 
 @pytest.mark.parametrize("y", [[3, -1, 4], [3.0, np.nan, 4.0], ["3", "", "4"], [b"3", b"", b"4"], [[3], [-1], [4]]])
@@ -102,7 +108,7 @@ def test_every_mode_is_decoded_as_it_is_seen():
         encoded(Image.new("1", (8, 8), 1)): (255, 255, 255),
         encoded(np.full((8, 8), 100 * 257, np.uint16)): (100, 100, 100),
     }
-    pixels, unreadable = images.decode([ImageFile("", content) for content in seen], (4, 4))
+    pixels, unreadable = images.decode([File("", content) for content in seen], (4, 4))
     assert not unreadable
     np.testing.assert_allclose(pixels[:, 2, 2], list(seen.values()), atol=1)
 
@@ -110,7 +116,7 @@ def test_every_mode_is_decoded_as_it_is_seen():
 def test_exif_rotation_is_applied():
     upright, exif = np.arange(6, dtype=np.uint8).reshape(2, 3), Image.Exif()
     exif[0x0112] = 6  # turn clockwise to view
-    files = [ImageFile("", encoded(np.rot90(upright).copy(), exif=exif))]
+    files = [File("", encoded(np.rot90(upright).copy(), exif=exif))]
     assert images.sizes(files) == [(2, 3)]
     assert images.decode(files, (2, 3))[0][0, ..., 0].tolist() == upright.tolist()
 
@@ -120,7 +126,7 @@ def test_a_late_colour_image_keeps_earlier_grey_ones_intact(monkeypatch, worth_p
     monkeypatch.setattr(images, "WORTH_PROCESSES", worth_processes)
     grey, _ = stripes(300)
     contents = [*map(encoded, grey), b"broken", encoded(Image.new("RGB", (12, 12), "blue"))]
-    pixels, unreadable = images.decode([ImageFile("name", content) for content in contents], (12, 12))
+    pixels, unreadable = images.decode([File("name", content) for content in contents], (12, 12))
     assert (pixels[:300] == grey[..., None]).all()
     assert pixels[301, 0, 0].tolist() == [0, 0, 255]
     assert list(unreadable) == [300]

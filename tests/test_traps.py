@@ -256,7 +256,7 @@ def test_10_selectors_and_the_learning_rate_see_shares_too(steps):
 def test_11_images_are_not_mirrored_by_default(method):
     def mirrored_views(settings):
         torch.manual_seed(0)
-        views = choose_recipe(method, "all", "auto", settings, images=True, rows=9).weak(brighter_on_the_right)
+        views = choose_recipe(method, "all", "auto", settings, regime="pixels", rows=9).weak(brighter_on_the_right)
         return (views[..., :8].mean((1, 2, 3)) > views[..., 8:].mean((1, 2, 3))).sum()
 
     brighter_on_the_right = torch.linspace(0, 1, 16).expand(100, 1, 16, 16)
@@ -266,7 +266,7 @@ def test_11_images_are_not_mirrored_by_default(method):
 
 def test_11_strong_views_are_not_mirrored():
     torch.manual_seed(0)
-    strong = choose_recipe("fixmatch", "all", "auto", {"magnitude": 0, "cutout": 0}, images=True, rows=9).strong
+    strong = choose_recipe("fixmatch", "all", "auto", {"magnitude": 0, "cutout": 0}, regime="pixels", rows=9).strong
     views = strong(torch.linspace(0, 1, 16).expand(100, 1, 16, 16))
     assert (views[..., :8].mean((1, 2, 3)) < views[..., 8:].mean((1, 2, 3))).all()
 

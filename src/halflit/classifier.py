@@ -14,19 +14,25 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from halflit.auto import choose_recipe
+from halflit.auto.recipe import asks_for_scratch, choose_recipe
 from halflit.data import Layout
+from halflit.data.frames import as_frame
 from halflit.data.labels import class_numbers
-from halflit.encoders import holds_images
-from halflit.errors import InputError, first_few, look_up
+from halflit.data.media import refuse_unreadable
+from halflit.encoders import Encoding, choose_encoding
+from halflit.encoders.unreadable import find_unreadable
+from halflit.encoders.vectors import Vectors
+from halflit.errors import InputError, first_few
 from halflit.fitting import Fitting, checked_labels
+from halflit.hardware import choose_device
 from halflit.methods import Method
 from halflit.model import Model, Predictions
 from halflit.progress import SILENT, Listener
 from halflit.selectors import Selector, SubsetSelector
 from halflit.settings import reject_unknown
 from halflit.training import Trainer
-from halflit.training.hardware import choose_device
+
+FIRST_LABELS = 1000
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -36,7 +42,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         method: a name in `halflit.methods.METHODS`, a `Method`, or "auto".
         selector: a name in `halflit.selectors.SELECTORS`, a `Selector`, or "auto".
         budget: the share of the pool that a selector keeps at a time. It shortens the default schedule in proportion.
-        encoder: "auto" or "none". Both train on the rows themselves.
+        encoder: a pretrained model's hub name or folder; "none" to train from scratch; or "auto".
+        finetune: whether the pretrained model trains too, for text and images.
         network: a name in `halflit.networks.NETWORKS`, or "auto".
         steps: the number of optimiser steps.
         settings: any other setting by name, as with `--set`.
@@ -58,7 +65,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         selector: str | Selector = "auto",
         *,
         budget: float | None = None,
-        encoder: str | None = "auto",
+        encoder: str | PathLike[str] | None = "auto",
+        finetune: bool = False,
         network: str = "auto",
         steps: int | None = None,
         settings: Mapping[str, Any] | None = None,
@@ -69,6 +77,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.selector = selector
         self.budget = budget
         self.encoder = encoder
+        self.finetune = finetune
         self.network = network
         self.steps = steps
         self.settings = settings
@@ -84,8 +93,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         listener: Listener = SILENT,
         callback: Callable[[Trainer], None] | None = None,
     ) -> Self:
-        """X holds vectors, images or image paths. In y, None, NaN, "" or -1 marks an unlabelled row.
+        """X holds vectors, a table, texts, images, or paths of images or sounds.
 
+        In y, None, NaN, "" or -1 marks an unlabelled row.
         `validation` is an (X, y) pair of clean labelled rows, which steer selection and are not trained on.
         `listener` hears progress and notices. `callback` is given the trainer after every step.
         """
@@ -94,6 +104,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         started = time.perf_counter()
         self._adopt(Model(run.classes, run.encoder, run.recipe.architecture, run.trainer.model, Layout()))
+        self._note_features(X)
         self.label_distributions_, self.unreadable_ = self.model_.predict(run.encoded, run.trainer.device, listener)
         predicted = self.label_distributions_.argmax(1)
         self.transduction_ = run.classes[np.where(run.labels >= 0, run.labels, predicted)]
@@ -120,7 +131,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Like `predict_proba`, but unreadable files are listed beside the probabilities instead of refused."""
         check_is_fitted(self)
         device = choose_device(self.device)
-        return self.model_.predict(self.model_.encoder.encode(X, listener), device, listener)
+        return self.model_.predict(self.model_.encoder.encode(X, listener, device), device, listener)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         probabilities, unreadable = self.annotate(X)
@@ -146,9 +157,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.model_.save(Path(folder))
 
     @classmethod
-    def load(cls, folder: str | PathLike[str], device: str | torch.device | None = "auto") -> Self:
-        """A classifier that predicts, from `save`'s folder or a run's."""
-        model = Model.load(Path(folder))
+    def load(
+        cls,
+        folder: str | PathLike[str],
+        device: str | torch.device | None = "auto",
+        encoder: str | PathLike[str] | None = None,
+    ) -> Self:
+        """A classifier that predicts, from `save`'s folder or a run's. `encoder` is a copy of its pretrained model."""
+        model = Model.load(Path(folder), str(encoder) if encoder else None)
         classifier = cls(network=model.architecture.name, device=device)
         classifier._adopt(model)
         return classifier
@@ -158,16 +174,43 @@ class Classifier(ClassifierMixin, BaseEstimator):
         named = {name: value for name, value in (("steps", self.steps), ("budget", self.budget)) if value is not None}
         return {**(self.settings or {}), **named}
 
+    def encoding(self, X: Any, listener: Listener = SILENT) -> Encoding:
+        """How `fit` would encode X."""
+        encoder, settings = str(self.encoder or "none"), self.given_settings()
+        if encoder == "auto" and not self.finetune and asks_for_scratch(self.network, settings):
+            encoder = "none"
+        return choose_encoding(X, encoder, self.finetune, settings, listener)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.categorical = True
+        return tags
+
     def _adopt(self, model: Model) -> None:
         self.model_, self.classes_ = model, model.classes
 
     def _start(self, X: Any, y: Any, validation: Any, settings: dict[str, Any], listener: Listener) -> Fitting:
-        look_up({"auto": None, "none": None}, self.encoder or "none", "encoder")
         classes, labels = checked_labels(X, y)
-        data: dict[str, Any] = {"images": holds_images(X), "rows": len(labels), "classes": len(classes)}
-        recipe = choose_recipe(self.method, self.selector, self.network, settings, **data, listener=listener)
+        if len(classes) == 1:
+            raise InputError(f"The labels hold only one class, {str(classes[0])!r}. Label rows of at least two.")
+        device, encoding = choose_device(self.device), self.encoding(X, listener)
+        data: dict[str, Any] = {"regime": encoding.regime, "encoding": encoding.settings, "listener": listener}
+        recipe = choose_recipe(
+            self.method, self.selector, self.network, settings, rows=len(labels), classes=len(classes), **data
+        )
         reject_unknown(settings, recipe.settings())
-        return Fitting(X, classes, labels, validation, recipe, self._seed(), choose_device(self.device), listener)
+        if (frame := as_frame(X)) is not None:  # embedding may take an hour, so try the labelled files first
+            rows = np.flatnonzero(labels >= 0)[:FIRST_LABELS]
+            refuse_unreadable(find_unreadable(frame.iloc[rows]))
+        return Fitting(classes, labels, validation, encoding, recipe, self._seed(), device, listener)
+
+    def _note_features(self, X: Any) -> None:
+        for name in ("n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+        if isinstance(self.model_.encoder, Vectors) or hasattr(X, "columns"):
+            self.n_features_in_ = len(X.columns) if hasattr(X, "columns") else self.model_.encoder.shape[0]
+        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
+            self.feature_names_in_ = np.array(X.columns, dtype=object)
 
     def _seed(self) -> int:
         if self.random_state is None:

@@ -11,6 +11,10 @@ class InputError(ValueError):
     """Bad data or settings. The message names the cause and the cure."""
 
 
+class WrongType(InputError, TypeError):
+    """Where scikit-learn's conventions ask for a `TypeError`."""
+
+
 class Diverged(InputError):
     def __init__(
         self,

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from halflit.auto import Recipe
-from halflit.data.images import name_skipped, refuse_unreadable
 from halflit.data.labels import class_numbers
-from halflit.encoders import Encoder, Pixels, Vectors
+from halflit.data.media import name_skipped, refuse_unreadable
+from halflit.encoders import Encoding
 from halflit.errors import InputError, first_few
 from halflit.methods import SemiSupervised
 from halflit.progress import Listener
@@ -31,10 +31,10 @@ class Fitting:
 
     def __init__(
         self,
-        X: Any,
         classes: np.ndarray,
         labels: np.ndarray,
         validation: tuple[Any, Any] | None,
+        encoding: Encoding,
         recipe: Recipe,
         seed: int,
         device: torch.device,
@@ -42,12 +42,7 @@ class Fitting:
     ) -> None:
         started, self.listener = time.perf_counter(), listener
         self.classes, self.labels = classes, labels
-        if len(self.classes) == 1:
-            raise InputError(f"The labels hold only one class, {str(self.classes[0])!r}. Label rows of at least two.")
-        self.encoder: Encoder
-        self.encoder, self.encoded = (
-            Pixels.fit(X, recipe.pixels, listener) if recipe.pixels else Vectors.fit(X, listener)
-        )
+        self.encoder, self.encoded = encoding.fit(listener, device)
         unreadable = self.encoded.unreadable
         refuse_unreadable({row: reason for row, reason in unreadable.items() if self.labels[row] >= 0})
         name_skipped(unreadable, listener)
@@ -58,10 +53,10 @@ class Fitting:
         self.recipe = self._adapt_to_labels(recipe)
         if validation is not None:
             rows, pool_labels = map(
-                torch.cat, zip((rows, pool_labels), self._encode_validation(*validation), strict=True)
+                torch.cat, zip((rows, pool_labels), self._encode_validation(*validation, device), strict=True)
             )
         held_out = torch.arange(len(self.readable), len(rows))
-        self.trainer = self.recipe.trainer(rows, pool_labels, len(self.classes), seed, device, held_out)
+        self.trainer = self.recipe.trainer(self.encoder, rows, pool_labels, len(self.classes), seed, device, held_out)
         self.seconds = {"encoding": time.perf_counter() - started}
 
     def train(self, callback: Callable[[Trainer], None] | None = None, until: int | None = None) -> None:
@@ -111,6 +106,7 @@ class Fitting:
         ]
         return {
             "settings": self.recipe.describe() | {"seed": trainer.seed},
+            "encoders": [embedder.checkpoint.source for embedder in self.encoder.embedders],
             "hardware": {"device": str(trainer.device), "bf16": trainer.bf16, "threads": torch.get_num_threads()},
             "rows": {role: len(getattr(trainer, role)) for role in ("labelled", "unlabelled", "validation")},
             "labels": self._tally(self.labels[self.labels >= 0]),
@@ -131,7 +127,7 @@ class Fitting:
             return recipe.labelled_only()
         return recipe
 
-    def _encode_validation(self, X: Any, y: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    def _encode_validation(self, X: Any, y: Any, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
         classes, labels = checked_labels(X, y)
         numbers = {name: number for number, name in enumerate(self.classes.tolist())}
         known = first_few(map(repr, numbers))
@@ -139,7 +135,7 @@ class Fitting:
             raise InputError(
                 f"The validation labels {first_few(map(repr, unknown))} are not among the classes {known}."
             )
-        rows, unreadable = self.encoder.encode(X, self.listener)
+        rows, unreadable = self.encoder.encode(X, self.listener, device)
         refuse_unreadable(unreadable)
         return rows[torch.from_numpy(labels >= 0)], torch.tensor(
             [numbers[classes[label].item()] for label in labels[labels >= 0]]
@@ -147,10 +143,12 @@ class Fitting:
 
 
 def _count_rows(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
+    return X.shape[0] if hasattr(X, "shape") else len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
 def checked_labels(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    if y is None:
+        raise InputError("Classifier requires y to be passed, but the target y is None.")
     classes, labels = class_numbers(y)
     if _count_rows(X) != len(labels):
         raise InputError(f"X has {_count_rows(X)} rows, but y has {len(labels)}. Mark unlabelled rows with None or -1.")

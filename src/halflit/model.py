@@ -12,18 +12,19 @@ import torch
 from torch import nn
 
 from halflit.data import Layout
-from halflit.encoders import ENCODERS, Encoded, Encoder
+from halflit.encoders import ENCODERS, Encoded, Encoder, build_network
 from halflit.errors import InputError
 from halflit.files import is_own_json, replacing, write_json
+from halflit.hardware import prefer_channels_last
 from halflit.networks import NETWORKS, Architecture
+from halflit.pretrained import Checkpoint
 from halflit.progress import Listener
 from halflit.randomness import seeded
 from halflit.settings import configure
 from halflit.training import Pool
-from halflit.training.hardware import prefer_channels_last
 from halflit.training.inference import predict_probabilities
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
 
 
@@ -50,7 +51,7 @@ class Model:
         from safetensors.torch import save
 
         require_replaceable(folder)
-        weights = save({name: value.cpu().contiguous() for name, value in self.network.state_dict().items()})
+        weights = save({name: value.cpu().contiguous().clone() for name, value in self.network.state_dict().items()})
         description = {
             "halflit": version("halflit"),
             "format": FORMAT,
@@ -65,13 +66,13 @@ class Model:
             write_json(folder / DESCRIPTION, description)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        """Open a model's folder, or the run's folder that holds it."""
+    def load(cls, folder: Path, encoders: str | None = None) -> Self:
+        """Open a model's folder, or the run's folder that holds it. `encoders` are copies of its pretrained ones."""
         folder = folder if (folder / DESCRIPTION).is_file() or not (folder / "model").is_dir() else folder / "model"
         if not (folder / DESCRIPTION).is_file():
             raise InputError(f"{folder} holds no model. Give the --out folder of a finished `halflit fit`.")
         try:
-            return cls._from_files(json.loads((folder / DESCRIPTION).read_bytes()), (folder / WEIGHTS).read_bytes())
+            return cls._from_files(_read_description(folder / DESCRIPTION, encoders), (folder / WEIGHTS).read_bytes())
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
             reason = error if isinstance(error, InputError) else f"its files are damaged ({error!r:.200})."
             raise InputError(f"The model in {folder} cannot be opened: {reason}") from error
@@ -85,13 +86,27 @@ class Model:
         if sha256(weights).hexdigest() != description["weights_sha256"]:
             raise InputError(f"{WEIGHTS} is damaged, or belongs to another model.")
         classes = np.array(description["classes"])
-        encoder = ENCODERS[description["encoder"].pop("name")](**description["encoder"])
+        encoder = ENCODERS[description["encoder"].pop("name")].restore(description["encoder"])
         architecture = configure(NETWORKS[description["network"]["name"]], description["network"])
         with seeded(0):  # building draws weights, which must not move the caller's generator
-            network = architecture.build(encoder.shape, len(classes))
+            network = build_network(encoder, architecture, len(classes))
         network.load_state_dict(load(weights))
         prefer_channels_last(network.eval(), lambda: network(torch.zeros(1, *encoder.shape)))
         return cls(classes, encoder, architecture, network, Layout(**description["layout"]))
+
+
+def _read_description(path: Path, encoders: str | None) -> dict[str, Any]:
+    copies = {copy.digest: copy for copy in Checkpoint.find_all(encoders)} if encoders else {}
+    unused = dict(copies)
+
+    def relocate(record: dict[str, Any]) -> dict[str, Any]:
+        unused.pop(digest := record.get("digest", ""), None)
+        return asdict(copies[digest]) if digest in copies else record
+
+    description = json.loads(path.read_bytes(), object_hook=relocate)
+    if unused:
+        raise InputError(f"it was not trained with the files of {next(iter(unused.values())).source}.")
+    return description
 
 
 def require_replaceable(folder: Path) -> None:

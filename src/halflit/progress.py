@@ -11,4 +11,14 @@ class Listener:
         """Something that the user should know."""
 
 
+class ProgressOnly(Listener):
+    """For work that is repeated, and whose notices have been heard."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+
+    def advance(self, task: str, done: int, total: int) -> None:
+        self._listener.advance(task, done, total)
+
+
 SILENT = Listener()

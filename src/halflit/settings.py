@@ -20,6 +20,7 @@ def _number(wording: str, holds: Callable[[Any], bool], kind: type = Real) -> Ru
 
 
 Count = Annotated[int, _number("a whole number from 1", lambda value: value >= 1, Integral)]
+Whole = Annotated[int, _number("a whole number from 0", lambda value: value >= 0, Integral)]
 Positive = Annotated[float, _number("a number above 0", lambda value: 0 < value < math.inf)]
 NonNegative = Annotated[float, _number("a number from 0", lambda value: 0 <= value < math.inf)]
 Share = Annotated[float, _number("a number from 0 to 1", lambda value: 0 <= value <= 1)]

@@ -3,6 +3,18 @@
 from halflit.augment.geometry import RandomWarp
 from halflit.augment.neighbours import TowardNeighbours
 from halflit.augment.noise import GaussianNoise, SwapNoise
+from halflit.augment.sound import SpecAugment, WarpSound
 from halflit.augment.strong import RandAugment
+from halflit.augment.tokens import DropSpan, DropTokens
 
-__all__ = ["GaussianNoise", "RandAugment", "RandomWarp", "SwapNoise", "TowardNeighbours"]
+__all__ = [
+    "DropSpan",
+    "DropTokens",
+    "GaussianNoise",
+    "RandAugment",
+    "RandomWarp",
+    "SpecAugment",
+    "SwapNoise",
+    "TowardNeighbours",
+    "WarpSound",
+]

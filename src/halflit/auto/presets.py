@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from halflit.errors import InputError
+from halflit.networks import Regime
 from halflit.settings import Settings
 
 Table = dict[str, dict[str, Any]]
@@ -19,6 +20,19 @@ VECTORS: Table = {
     "ict": {"weight": 10.0, "alpha": 0.1},
     "mixmatch": {"distance": "cross-entropy", "weight": 2.0, "temperature": 0.5, "alignment": 0.5},
 }
+_TUNED: Table = {
+    "*": {"learning_rate": 5e-5, "batch_size": 8, "unlabelled_batch_size": 8, "weight_decay": 0.01, "warm_up": 0.1}
+    | {"rounds": 1, "mirror": True},
+    "pi-model": {"weight": 2.0},
+    "vat": {"epsilon": 0.1},
+    "ict": {"weight": 10.0},
+    "mixmatch": {"distance": "cross-entropy", "weight": 1.0, "temperature": 0.5, "alignment": 0.5, "views": 1},
+}
+DEFAULTS: dict[Regime, Table] = {"vectors": VECTORS, "pixels": {}, "sounds": {}, "tokens": _TUNED, "photos": _TUNED}
+NETWORKS = {"vectors": "mlp", "pixels": "cnn", "sounds": "cnn", "tokens": "linear", "photos": "linear"}
+# Rows a step, and the fewest steps. That is about five passes over the pool, within what is needed to converge.
+PACES = {"vectors": (25, 500), "pixels": (6, 2000), "sounds": (6, 2000), "tokens": (50, 300), "photos": (50, 200)}
+MOST_STEPS = 7500  # what a laptop can bear
 
 _LAINE = {"steps": 150_000, "batch_size": 8, "unlabelled_batch_size": 92, "include_labelled": True, "ramp": 80 / 300}
 _FIXMATCH = {
@@ -56,13 +70,13 @@ PAPERS: Table = {
 class Preset(Settings):
     preset: Literal["default", "paper"] = "default"  # paper: the authors' settings for CIFAR-10
 
-    def values(self, method: str, *, images: bool, rows: int) -> dict[str, Any]:
-        if self.preset == "paper" and not images:
-            raise InputError("The preset 'paper' is for images. Its weights collapse on vectors.")
-        table = PAPERS if self.preset == "paper" else {} if images else VECTORS
-        # About five passes over the pool, within what is needed to converge and what a laptop can bear.
-        steps = min(max(rows // 6, 2000) if images else max(rows // 25, 500), 7500)
+    def values(self, method: str, *, regime: Regime, rows: int) -> dict[str, Any]:
+        if self.preset == "paper" and regime != "pixels":
+            raise InputError("The preset 'paper' is for images from scratch. Its weights collapse on vectors.")
+        table = PAPERS if self.preset == "paper" else DEFAULTS[regime]
+        rows_a_step, fewest = PACES[regime]
+        steps = min(max(rows // rows_a_step, fewest), MOST_STEPS)
         return {"steps": steps} | table.get("*", {}) | table.get(method, {})
 
-    def network(self, *, images: bool) -> str:
-        return "mlp" if not images else "wrn-28-2" if self.preset == "paper" else "cnn"
+    def network(self, regime: Regime) -> str:
+        return "wrn-28-2" if self.preset == "paper" else NETWORKS[regime]

@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, TypeVar
 
-from torch import Tensor
+from torch import Tensor, nn
 
-from halflit.augment import GaussianNoise, RandAugment, RandomWarp, SwapNoise, TowardNeighbours
+from halflit import augment
+from halflit.augment import TowardNeighbours
 from halflit.auto.presets import Preset
-from halflit.encoders import PixelSettings
+from halflit.encoders import Encoder, build_network
+from halflit.encoders.pixels import PixelSettings
 from halflit.errors import InputError, look_up
 from halflit.methods import METHODS, Method, SemiSupervised, Supervised
-from halflit.networks import NETWORKS, Architecture
+from halflit.networks import NETWORKS, Architecture, Regime
 from halflit.progress import SILENT, Listener
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import SELECTORS, Selector, SubsetSelector
@@ -19,6 +21,14 @@ from halflit.settings import PositiveShare, Settings, configure
 from halflit.training import NeighbourPool, Pool, Schedule, Trainer
 
 S = TypeVar("S", bound=Settings)
+
+VIEWS: dict[Regime, tuple[Settings, Settings]] = {  # weak and strong
+    "vectors": (augment.GaussianNoise(), augment.SwapNoise()),
+    "pixels": (augment.RandomWarp(), augment.RandAugment()),
+    "photos": (augment.RandomWarp(), augment.RandAugment()),
+    "sounds": (augment.WarpSound(), augment.SpecAugment()),
+    "tokens": (augment.DropTokens(), augment.DropSpan()),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,15 +46,16 @@ class Recipe:
     schedule: Schedule
     budget: Budget
     preset: Preset
-    weak: RandomWarp | GaussianNoise
-    strong: RandAugment | SwapNoise
+    weak: Any
+    strong: Any
     toward: TowardNeighbours | None
-    pixels: PixelSettings | None
+    encoding: tuple[Settings, ...]
 
     def settings(self) -> dict[str, Any]:
         """Every setting that has an effect on this run."""
-        parts = vars(self) | ({} if self.method.uses_strong_views else {"strong": None})
-        return {name: value for part in parts.values() if part for name, value in asdict(part).items()}
+        own = vars(self) | {"encoding": None} | ({} if self.method.uses_strong_views else {"strong": None})
+        parts = [*own.values(), *self.encoding]
+        return {name: value for part in parts if part for name, value in asdict(part).items()}
 
     def describe(self) -> dict[str, Any]:
         names = {"method": self.method.name, "selector": self.selector.name, "network": self.architecture.name}
@@ -54,13 +65,13 @@ class Recipe:
         return replace(self, method=Supervised(), selector=Selector(), toward=None)
 
     def trainer(
-        self, rows: Tensor, labels: Tensor, classes: int, seed: int, device: Any, validation: Any = ()
+        self, encoder: Encoder, rows: Tensor, labels: Tensor, classes: int, seed: int, device: Any, validation: Any = ()
     ) -> Trainer:
         with seeded(derive_seed(seed, "weights")):
-            network = self.architecture.build(tuple(rows.shape[1:]), classes)
+            network = build_network(encoder, self.architecture, classes)
         return Trainer(
             network,
-            self._pool(rows),
+            self._pool(rows, network),
             labels,
             validation=validation,
             method=self.method,
@@ -70,10 +81,20 @@ class Recipe:
             device=device,
         )
 
-    def _pool(self, rows: Tensor) -> Pool:
+    def _pool(self, rows: Tensor, network: nn.Module) -> Pool:
+        if isinstance(self.weak, augment.DropTokens):  # views are embeddings, so that VAT can nudge them
+            embed: Any = network.get_submodule("body").look_up
+            return Pool(rows, weak=lambda tokens: self.weak(embed(tokens)), strong=self.strong)
         if self.toward and self.toward.pull:
             return NeighbourPool(rows, self.toward, weak=self.weak, strong=self.strong)
         return Pool(rows, weak=self.weak, strong=self.strong)
+
+
+def asks_for_scratch(network: str, settings: Mapping[str, Any]) -> bool:
+    """Whether the network or a setting has an effect only where images or sounds are learnt from scratch."""
+    parts = [PixelSettings(), *VIEWS["pixels"], *VIEWS["sounds"]]
+    names = {name for part in parts for name in asdict(part)}
+    return network in ("cnn", "wrn-28-2") or settings.get("preset") == "paper" or not names.isdisjoint(settings)
 
 
 def choose_recipe(
@@ -82,17 +103,18 @@ def choose_recipe(
     network: str,
     settings: Mapping[str, Any],
     *,
-    images: bool,
+    regime: Regime,
     rows: int,
+    encoding: tuple[Settings, ...] = (),
     classes: int = 10,
     listener: Listener = SILENT,
 ) -> Recipe:
     """A part given by name takes the regime's defaults; one given as an object keeps its own. `settings` win."""
     preset = configure(Preset(), settings)
     methods = {"auto": METHODS["mixmatch"]} | METHODS
-    networks = {"auto": NETWORKS[preset.network(images=images)]} | NETWORKS
+    networks = {"auto": NETWORKS[preset.network(regime)]} | NETWORKS
     method_name = (look_up(methods, method, "method") if isinstance(method, str) else method).name
-    values = preset.values(method_name, images=images, rows=rows) | dict(settings)
+    values = preset.values(method_name, regime=regime, rows=rows) | dict(settings)
 
     def resolve(choice: str | S, table: Mapping[str, S], kind: str) -> S:
         if isinstance(choice, str):
@@ -107,9 +129,9 @@ def choose_recipe(
         listener.notice(f"The method {method_name} uses no unlabelled rows, so nothing is selected.")
 
     architecture = resolve(network, networks, "network")
-    if architecture.for_images != images:
-        suitable = ", ".join(name for name, other in NETWORKS.items() if other.for_images == images)
-        raise InputError(f"The network {network!r} cannot read {'images' if images else 'vectors'}. Use {suitable}.")
+    if regime not in architecture.regimes:
+        suitable = ", ".join(name for name, other in NETWORKS.items() if regime in other.regimes)
+        raise InputError(f"The network {network!r} cannot read {regime}. Use {suitable}.")
 
     subset = chosen_selector.budget if isinstance(chosen_selector, SubsetSelector) else 1.0
     budget = configure(Budget(budget=subset), settings)
@@ -126,8 +148,8 @@ def choose_recipe(
         configure(Schedule(), values),
         budget,
         preset,
-        weak=configure(RandomWarp(), values) if images else configure(GaussianNoise(), values),
-        strong=configure(RandAugment(), values) if images else configure(SwapNoise(), values),
-        toward=configure(TowardNeighbours(), values) if uses_pool and not images else None,
-        pixels=configure(PixelSettings(), values) if images else None,
+        weak=configure(VIEWS[regime][0], values),
+        strong=configure(VIEWS[regime][1], values),
+        toward=configure(TowardNeighbours(), values) if uses_pool and regime == "vectors" else None,
+        encoding=encoding,
     )

@@ -42,6 +42,7 @@ def fit(
     label: options.Label = None,
     id_column: options.Id = None,
     columns: options.Columns = None,
+    decimal: options.Decimal = None,
     missing_label: options.MissingLabel = None,
     validation: options.Validation = None,
     test: options.Test = None,
@@ -49,6 +50,7 @@ def fit(
     selector: options.Selector = "auto",
     budget: options.Budget = None,
     encoder: options.Encoder = "auto",
+    finetune: options.Finetune = False,
     network: options.Network = "auto",
     steps: options.Steps = None,
     seed: options.Seed = 0,
@@ -60,8 +62,10 @@ def fit(
     with terminal() as listener:
         from halflit.jobs import fit as job
 
-        classifier = _classifier(method, selector, budget, encoder, network, steps, assignments, device, seed)
-        sources = job.Sources(data, _layout(label, id_column, columns, missing_label), unlabelled, validation, test)
+        classifier = _classifier(method, selector, budget, encoder, finetune, network, steps, assignments, device, seed)
+        sources = job.Sources(
+            data, _layout(label, id_column, columns, missing_label, decimal), unlabelled, validation, test
+        )
         summary = job.fit(classifier, sources, out, overwrite=overwrite, listener=listener)
     rows, seconds = summary["rows"]["unlabelled"], summary["seconds"]["total"]
     print(f"Labelled {rows:,} rows in {seconds:.0f} s: {out / 'predictions.csv'}\nModel: {out / 'model'}")
@@ -80,6 +84,8 @@ def predict(
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column p_CLASS for each class.")] = False,
     id_column: options.Id = None,
     columns: options.Columns = None,
+    decimal: options.Decimal = None,
+    encoder: options.EncoderCopy = None,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -87,7 +93,7 @@ def predict(
     with terminal() as listener:
         from halflit.jobs import apply
 
-        layout = _layout(None, id_column, columns, None)
+        layout = _layout(None, id_column, columns, None, decimal)
         rows = apply.predict(
             run,
             data,
@@ -96,6 +102,7 @@ def predict(
             probabilities=probabilities,
             overwrite=overwrite,
             device=device,
+            encoder=encoder,
             listener=listener,
         )
     print(f"Wrote {rows:,} rows: {out}")
@@ -108,15 +115,17 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print JSON, with each class's recall.")] = False,
     label: options.Label = None,
     columns: options.Columns = None,
+    decimal: options.Decimal = None,
     missing_label: options.MissingLabel = None,
+    encoder: options.EncoderCopy = None,
     device: options.Device = "auto",
 ) -> None:
     """Score a saved model on the labelled rows of DATA."""
     with terminal() as listener:
         from halflit.jobs import apply
 
-        layout = _layout(label, None, columns, missing_label)
-        result = apply.evaluate(run, data, layout=layout, device=device, listener=listener)
+        layout = _layout(label, None, columns, missing_label, decimal)
+        result = apply.evaluate(run, data, layout=layout, device=device, encoder=encoder, listener=listener)
     print(json.dumps(result, indent=2) if as_json else _accuracy_line(result))
 
 
@@ -129,11 +138,13 @@ def select(
     label: options.Label = None,
     id_column: options.Id = None,
     columns: options.Columns = None,
+    decimal: options.Decimal = None,
     missing_label: options.MissingLabel = None,
     validation: options.Validation = None,
     method: options.Method = "auto",
     selector: options.Selector = "auto",
     encoder: options.Encoder = "auto",
+    finetune: options.Finetune = False,
     network: options.Network = "auto",
     steps: options.Steps = None,
     seed: options.Seed = 0,
@@ -145,8 +156,8 @@ def select(
     with terminal() as listener:
         from halflit.jobs import select as job
 
-        classifier = _classifier(method, selector, budget, encoder, network, steps, assignments, device, seed)
-        sources = job.Sources(data, _layout(label, id_column, columns, missing_label), unlabelled, validation)
+        classifier = _classifier(method, selector, budget, encoder, finetune, network, steps, assignments, device, seed)
+        sources = job.Sources(data, _layout(label, id_column, columns, missing_label, decimal), unlabelled, validation)
         rows = job.select(classifier, sources, out, overwrite=overwrite, listener=listener)
     print(f"Chose {rows:,} rows: {out}")
 
@@ -166,11 +177,13 @@ def compare(
     unlabelled: options.Unlabelled = None,
     label: options.Label = None,
     columns: options.Columns = None,
+    decimal: options.Decimal = None,
     missing_label: options.MissingLabel = None,
     validation: options.Validation = None,
     test: options.Test = None,
     budget: options.Budget = None,
     encoder: options.Encoder = "auto",
+    finetune: options.Finetune = False,
     network: options.Network = "auto",
     steps: options.Steps = None,
     device: options.Device = "auto",
@@ -181,8 +194,8 @@ def compare(
     with terminal() as listener:
         from halflit.jobs import compare as job
 
-        template = _classifier("auto", "auto", budget, encoder, network, steps, assignments, device, seed=0)
-        sources = job.Sources(data, _layout(label, None, columns, missing_label), unlabelled, validation, test)
+        template = _classifier("auto", "auto", budget, encoder, finetune, network, steps, assignments, device, seed=0)
+        sources = job.Sources(data, _layout(label, None, columns, missing_label, decimal), unlabelled, validation, test)
         table = job.compare(
             template,
             sources,
@@ -209,11 +222,24 @@ def demo(seed: options.Seed = 0) -> None:
     print(f"Accuracy with the unlabelled rows (MixMatch + RETRIEVE): {result.accuracy_with:.1%}")
 
 
+@app.command()
+def cache(clear: Annotated[bool, Option("--clear", help="Remove the cached embeddings.")] = False) -> None:
+    """Show where embeddings are cached. HALFLIT_CACHE names another folder."""
+    with terminal():
+        from halflit.cache import cache_files, cache_folder
+
+        megabytes = sum(path.stat().st_size for path in cache_files()) / 1e6
+        for path in cache_files() if clear else ():
+            path.unlink()
+    print(f"{cache_folder()}: {megabytes:,.1f} MB{' removed' if clear else ''}")
+
+
 def _classifier(
     method: str,
     selector: str,
     budget: float | None,
     encoder: str,
+    finetune: bool,
     network: str,
     steps: int | None,
     assignments: list[str] | None,
@@ -226,6 +252,7 @@ def _classifier(
         selector,
         budget=budget,
         encoder=encoder,
+        finetune=finetune,
         network=network,
         steps=steps,
         settings=settings,
@@ -234,10 +261,12 @@ def _classifier(
     )
 
 
-def _layout(label: str | None, id_column: str | None, columns: str | None, missing_label: str | None) -> "Layout":
+def _layout(
+    label: str | None, id_column: str | None, columns: str | None, missing_label: str | None, decimal: str | None
+) -> "Layout":
     from halflit.data import Layout
 
-    return Layout(label, id_column, options.split_names(columns) if columns else None, missing_label)
+    return Layout(label, id_column, options.split_names(columns) if columns else None, missing_label, decimal)
 
 
 def _accuracy_line(result: dict[str, Any]) -> str:

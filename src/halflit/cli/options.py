@@ -1,11 +1,11 @@
 """The arguments and options that commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A folder of images, Parquet with image cells, or .npz.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A table (CSV, xlsx, Parquet, JSON Lines), a folder, or .npz.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="The --out folder of `halflit fit`, or its model/ folder.")]
 OutFile = Annotated[Path, Option("--out", metavar="FILE", help="A .csv, .parquet or .jsonl file.")]
 Unlabelled = Annotated[Path | None, Option("--unlabelled", "--unlabeled", help="More rows; their labels are ignored.")]
@@ -16,6 +16,7 @@ Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of label
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids.  [default: id]")]
 Columns = Annotated[str | None, Option(metavar="A,B", help="The columns to learn from.")]
 MissingLabel = Annotated[str | None, Option(metavar="TEXT", help="A label that marks unlabelled rows, beside blanks.")]
+Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, where a file does not show it.")]
 
 METHOD_NAMES = (
     "auto, supervised, entropy-minimization, pseudo-label, pi-model, temporal-ensembling, mean-teacher, vat, ict, "
@@ -29,8 +30,12 @@ Budget = Annotated[
     float | None,
     Option(help="The share of its candidates that a selector keeps (0.3). It shortens the default schedule too."),
 ]
-Encoder = Annotated[str, Option(metavar="NAME", help="auto or none: both train on the rows themselves.")]
-Network = Annotated[str, Option(metavar="NAME", help="auto, cnn, wrn-28-2 or mlp.")]
+Encoder = Annotated[str, Option(metavar="NAME", help="auto, none, or a pretrained model's hub name or folder.")]
+EncoderCopy = Annotated[
+    str | None, Option("--encoder", metavar="FOLDER", help="A copy of the pretrained model that RUN was trained with.")
+]
+Finetune = Annotated[bool, Option("--finetune", help="Train the pretrained encoder too, for text or images.")]
+Network = Annotated[str, Option(metavar="NAME", help="auto, cnn, wrn-28-2, mlp or linear.")]
 Steps = Annotated[int | None, Option(help="Optimiser steps to take.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, mps, ...")]

@@ -1,7 +1,7 @@
 """Users' files to rows."""
 
 from halflit.data.examples import Examples, Layout
-from halflit.data.images import ImageFile
+from halflit.data.media import File
 from halflit.data.reading import read
 
-__all__ = ["Examples", "ImageFile", "Layout", "read"]
+__all__ = ["Examples", "File", "Layout", "read"]

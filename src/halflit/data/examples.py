@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from halflit.errors import InputError
+from halflit.data.frames import NAMELESS, find_column, objects
+from halflit.data.kinds import UNUSED, kind_in, sole_column
+from halflit.errors import InputError, first_few
 
 
 @dataclass(frozen=True)
@@ -17,12 +20,13 @@ class Layout:
     id: str | None = None
     inputs: tuple[str, ...] | None = None
     missing_label: str | None = None
+    decimal: str | None = None  # the mark, where the file does not show it
 
 
 @dataclass(frozen=True)
 class Examples:
     source: Path
-    inputs: np.ndarray  # numbers, or one `ImageFile` a row
+    inputs: np.ndarray | pd.DataFrame  # a folder is a table of one nameless column of `File`s
     labels: np.ndarray  # text, or None for an unlabelled row
     ids: np.ndarray  # text as typed, or row numbers
     why_unlabelled: str  # how labels are given in this form, for the message when there are none
@@ -34,22 +38,27 @@ class Examples:
     def is_labelled(self) -> np.ndarray:
         return np.array([label is not None for label in self.labels], dtype=bool)
 
+    @property
+    def columns(self) -> list[str]:
+        return list(getattr(self.inputs, "columns", ()))
+
     def take(self, rows: Any) -> Self:
-        return replace(self, inputs=self.inputs[rows], labels=self.labels[rows], ids=self.ids[rows])
+        return replace(self, inputs=take_rows(self.inputs, rows), labels=self.labels[rows], ids=self.ids[rows])
+
+    def labelled(self) -> Self:
+        self.require_labels()
+        return self.take(self.is_labelled)
 
     def require_labels(self) -> None:
         if not self.is_labelled.any():
             raise InputError(f"{self.source} has no labels. {self.why_unlabelled}")
 
-    def require_form_of(self, other: Self) -> None:
-        if self._form() != other._form():
-            raise InputError(
-                f"{self.source} holds {self._form()}, but {other.source} holds {other._form()}. Give both in one form."
-            )
+    def in_form_of(self, other: Self) -> Self:
+        return replace(self, inputs=self._inputs_like(other))
 
     def with_pool(self, pool: Self) -> Self:
         """These rows, then those of `pool` without their labels. Ids that would clash get the pool's name in front."""
-        pool.require_form_of(self)
+        more = pool._inputs_like(self)
         if pool.source.resolve().is_relative_to(self.source.resolve()):  # these rows have been read already
             return self._without_labels_under(pool.source)
         ids = pool.ids if pool.ids.dtype == object else pool.ids + len(self)
@@ -57,7 +66,9 @@ class Examples:
             ids = objects([f"{pool.source.resolve().name}/{name}" for name in ids])
         return replace(
             self,
-            inputs=np.concatenate([self.inputs, pool.inputs]),
+            inputs=pd.concat([self.inputs, more], ignore_index=True)
+            if isinstance(more, pd.DataFrame)
+            else np.concatenate([self.inputs, more]),
             labels=np.concatenate([self.labels, np.full(len(pool), None)]),
             ids=np.concatenate([self.ids, ids]),
         )
@@ -69,13 +80,33 @@ class Examples:
         under = [str(name).startswith(f"{inside.as_posix()}/") for name in self.ids]
         return replace(self, labels=np.where(under, np.array(None), self.labels))
 
+    def _inputs_like(self, other: Self) -> Any:
+        """These inputs under the names of `other`'s columns. Those that it does not learn from may be absent."""
+        own, wanted = self.inputs, other.inputs
+        if isinstance(own, pd.DataFrame) and isinstance(wanted, pd.DataFrame):
+            found = {name: find_column(own, name) for name in wanted}
+            absent = [name for name in wanted if found[name] is None and kind_in(wanted, name) not in UNUSED]
+            if len(absent) == 1 and (stand_in := sole_column(own, kind_in(wanted, absent[0]), absent[0])) is not None:
+                found[absent.pop()] = stand_in
+            if not absent:
+                return pd.DataFrame({name: own[source] for name, source in found.items() if source is not None})
+            if NAMELESS not in (*own, *wanted):
+                raise InputError(
+                    f"{self.source} lacks columns that {other.source} has: {first_few(map(repr, absent))}. "
+                    "Add them, or name the columns to learn from with --columns."
+                )
+        elif self._form() == other._form():
+            return own
+        raise InputError(
+            f"{self.source} holds {self._form()}, but {other.source} holds {other._form()}. Give both in one form."
+        )
+
     def _form(self) -> str:
-        if self.inputs.dtype == object:
-            return "image files"
+        if isinstance(self.inputs, pd.DataFrame):
+            return f"{kind_in(self.inputs, NAMELESS)} files" if NAMELESS in self.inputs else "a table"
         kind = "vectors" if self.inputs.ndim == 2 else "pixels" if self.inputs.dtype.kind in "iu" else "float pixels"
         return f"{kind} of shape {self.inputs.shape[1:]}"
 
 
-def objects(items: list[Any]) -> np.ndarray:
-    """A 1-D array that holds each item as it is."""
-    return np.fromiter(items, dtype=object, count=len(items))
+def take_rows(inputs: np.ndarray | pd.DataFrame, rows: Any) -> Any:
+    return inputs.iloc[rows].reset_index(drop=True) if isinstance(inputs, pd.DataFrame) else inputs[rows]

@@ -1,17 +1,17 @@
-"""A folder of images: one subfolder a class; loose files and `unlabelled/` are the pool."""
+"""A folder of images, sounds or texts: one subfolder a class; loose files and `unlabelled/` are the pool."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
-from halflit.data.examples import Examples, objects
-from halflit.data.images import ImageFile
+from halflit.data.examples import Examples
+from halflit.data.frames import nameless, objects
+from halflit.data.media import File, medium_by_name
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
 POOL_FOLDERS = {"unlabelled", "unlabeled"}
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
-# HEIC cannot be decoded, but a person who has it should be told of each file.
-IMAGE_SUFFIXES = set(".png .jpg .jpeg .jfif .webp .bmp .gif .tif .tiff .pgm .ppm .pbm .avif .heic .heif".split())  # noqa: SIM905
 
 
 def list_files(folder: Path) -> list[str]:
@@ -26,23 +26,23 @@ def list_files(folder: Path) -> list[str]:
     return sorted(found)
 
 
-def is_image(name: str) -> bool:
-    return name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
-
-
 def read_folder(folder: Path, files: list[str], listener: Listener) -> Examples:
-    names = [name for name in files if is_image(name)]
-    if not names:
-        raise InputError(f"{folder} holds no images and no Parquet files.")
-    if others := [name for name in files if not is_image(name)]:
-        listener.notice(f"Left out, as they are not images: {first_few(others, 5)}.")
+    """The files of the most common medium. Texts beside as many images or sounds are taken for notes on those."""
+    media = {name: medium_by_name(name) for name in files}
+    counts = Counter(medium for medium in media.values() if medium)
+    if not counts:
+        raise InputError(f"{folder} holds no images, audio, .txt or Parquet files. For a table, give the file itself.")
+    medium = max(counts, key=lambda medium: counts[medium] * (1 if medium == "text" else 3))
+    names = [name for name in files if media[name] == medium]
+    if others := [name for name in files if media[name] != medium]:
+        listener.notice(f"Left out, as they are not {medium} files: {first_few(others, 5)}.")
     ids = [os.fsencode(name).decode(errors="backslashreplace") for name in names]
     return Examples(
         source=folder,
-        inputs=objects([ImageFile(f"{folder}/{shown}", folder / name) for name, shown in zip(names, ids, strict=True)]),
+        inputs=nameless([File(f"{folder}/{shown}", folder / name) for name, shown in zip(names, ids, strict=True)]),
         labels=objects([_class_of(name) for name in ids]),
         ids=objects(ids),
-        why_unlabelled="Put a few images of each class in a subfolder named after it.",
+        why_unlabelled="Put a few files of each class in a subfolder named after it.",
     )
 
 

@@ -3,13 +3,11 @@
 import io
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from halflit.errors import InputError, first_few
+from halflit.data.media import Content, File
 from halflit.progress import SILENT, Listener
 
 # Pillow can open more, some of them by running other programs.
@@ -17,16 +15,8 @@ FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 CHUNK = 256
 WORTH_PROCESSES = 20_000  # small images hold the interpreter lock, but a process takes half a second to start
 
-Content = Path | bytes | np.ndarray | Image.Image
 
-
-@dataclass(frozen=True, slots=True)
-class ImageFile:
-    name: str  # for messages
-    content: Content
-
-
-def sizes(files: Sequence[ImageFile]) -> list[tuple[int, int]]:
+def sizes(files: Sequence[File]) -> list[tuple[int, int]]:
     """The upright (height, width) of each file that opens."""
     found = []
     for file in files:
@@ -37,7 +27,7 @@ def sizes(files: Sequence[ImageFile]) -> list[tuple[int, int]]:
 
 
 def decode(
-    files: Sequence[ImageFile], size: tuple[int, int], listener: Listener = SILENT
+    files: Sequence[File], size: tuple[int, int], listener: Listener = SILENT
 ) -> tuple[np.ndarray, dict[int, str]]:
     """(rows, height, width, channels) pixels, with one channel if every image is grey, and why any row failed."""
     from joblib import Parallel, delayed
@@ -56,24 +46,23 @@ def decode(
     return pixels, failures
 
 
-def refuse_unreadable(labelled: dict[int, str]) -> None:
-    if labelled:
-        raise InputError(f"A labelled image cannot be read: {first_few(labelled.values())}. Replace or remove it.")
-
-
-def name_skipped(unreadable: dict[int, str], listener: Listener) -> None:
-    if unreadable:
-        listener.notice(f"Skipped, as unreadable: {first_few(unreadable.values())}.")
+def look(content: Content, side: int) -> Image.Image:
+    """Grey or RGB. A large JPEG is decoded at a reduced scale that keeps twice `side` pixels each way."""
+    try:
+        with _open(content) as image:
+            image.draft(None, (2 * side,) * 2)
+            ImageOps.exif_transpose(image, in_place=True)
+            return _as_seen(image)
+    except UnidentifiedImageError:
+        raise ValueError("empty, or not an image in a supported format") from None
 
 
 def _decode_chunk(contents: list[Content], size: tuple[int, int]) -> tuple[np.ndarray, dict[int, str]]:
     pixels, reasons = np.zeros((len(contents), 3, *size), np.uint8), {}
     for row, content in enumerate(contents):
         try:
-            with _open(content) as image:
-                pixels[row] = np.atleast_3d(np.asarray(_as_seen(image, size))).transpose(2, 0, 1)
-        except UnidentifiedImageError:
-            reasons[row] = "empty, or not an image in a supported format"
+            image = look(content, max(size)).resize(size[::-1], Image.Resampling.BILINEAR)
+            pixels[row] = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
         except Exception as error:  # Pillow's decoders raise many kinds
             reasons[row] = getattr(error, "strerror", None) or str(error)
     grey = (pixels == pixels[:, :1]).all()
@@ -88,9 +77,7 @@ def _open(content: Content) -> Image.Image:
     return Image.open(io.BytesIO(content) if isinstance(content, bytes) else content, formats=FORMATS)
 
 
-def _as_seen(image: Image.Image, size: tuple[int, int]) -> Image.Image:
-    image.draft(None, (2 * max(size),) * 2)  # JPEG decodes at a reduced scale
-    ImageOps.exif_transpose(image, in_place=True)
+def _as_seen(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
         image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
     elif image.mode == "F":
@@ -99,6 +86,4 @@ def _as_seen(image: Image.Image, size: tuple[int, int]) -> Image.Image:
         image = Image.fromarray((np.asarray(image) * 255).round().clip(0, 255).astype(np.uint8))
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    if image.mode not in ("L", "RGB"):
-        image = image.convert("RGB")
-    return image if image.size == size[::-1] else image.resize(size[::-1], Image.Resampling.BILINEAR)
+    return image.convert("L" if image.mode == "L" else "RGB")

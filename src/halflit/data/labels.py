@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import column_or_1d
 
-from halflit.data.examples import Examples, objects
+from halflit.data.examples import Examples
+from halflit.data.frames import objects
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
@@ -22,12 +24,12 @@ def label_text(value: Any) -> str | None:
     if value is None or value != value:
         return None
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", text).strip()) or None
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0+$", r"\1\2", unicodedata.normalize("NFC", text).strip()) or None
 
 
 def spelling_key(label: str) -> str:
     """Equal for two spellings of one class. Single letters keep their case."""
-    return label if len(label) == 1 else label.casefold()
+    return label if len(label) == 1 else " ".join(label.casefold().split())
 
 
 def clean_labels(cells: Iterable[Any], missing_label: str | None, listener: Listener) -> np.ndarray:
@@ -59,7 +61,7 @@ def refuse_placeholders(examples: Examples) -> None:
 def class_numbers(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes of an estimator's `y`, and each row's class number, or -1."""
     values = np.asarray(y) if hasattr(y, "__array__") else np.array(y, dtype=object)
-    values = values[:, 0] if values.shape[1:] == (1,) else values
+    values = column_or_1d(values, warn=True) if values.shape[1:] == (1,) else values
     if values.ndim != 1:
         raise InputError(f"y must hold one label for each row, not an array of shape {values.shape}.")
     if values.dtype.kind in "OS":

@@ -6,7 +6,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from halflit.data.examples import Examples, Layout, objects
+from halflit.data.examples import Examples, Layout
+from halflit.data.frames import objects
 from halflit.errors import InputError, first_few
 
 

@@ -1,46 +1,77 @@
 """The one door for users' files."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from halflit.data.delimited import read_delimited
 from halflit.data.examples import Examples, Layout
-from halflit.data.folder import is_image, list_files, read_folder
+from halflit.data.folder import list_files, read_folder
 from halflit.data.labels import clean_labels
+from halflit.data.media import medium_by_name
 from halflit.data.npz import read_npz
+from halflit.data.numbers import with_decimal_points
 from halflit.data.parquet import read_parquet
+from halflit.data.records import read_records
+from halflit.data.table import as_examples
+from halflit.data.workbook import read_workbook
 from halflit.errors import InputError
 from halflit.progress import SILENT, Listener
 
 DEFAULT_LAYOUT = Layout()
 TRAINING, HELD_OUT = {"train", "training"}, {"test", "testing", "val", "valid", "validation"}
+PARQUET = (".parquet", ".pq")
 
 
-def read(path: Path, layout: Layout = DEFAULT_LAYOUT, listener: Listener = SILENT) -> Examples:
-    examples = _read_form(path, layout, listener)
+def read(
+    path: Path, layout: Layout = DEFAULT_LAYOUT, listener: Listener = SILENT, expected: Collection[str] = ()
+) -> Examples:
+    """The names of `expected` columns help to tell a table's header from a title above it."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    expected = [layout.label or "label", layout.id or "id", *(layout.inputs or ()), *filter(None, expected)]
+    examples = _read_folder(path, layout, listener) if path.is_dir() else _read_file(path, layout, expected, listener)
     if not len(examples):
         raise InputError(f"{path} has no rows.")
     return replace(examples, labels=clean_labels(examples.labels, layout.missing_label, listener))
 
 
-def _read_form(path: Path, layout: Layout, listener: Listener) -> Examples:
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if path.is_dir():
-        files = list_files(path)
-        shards = [] if any(map(is_image, files)) else [name for name in files if name.lower().endswith(".parquet")]
-        subfolders = {name.partition("/")[0] for name in files if "/" in name}
-        _refuse_mixed_splits(path, shards or [name for name in subfolders if name.lower() in TRAINING | HELD_OUT])
-        if shards:
-            return read_parquet(path, [path / name for name in sorted(shards, key=_natural_order)], layout, listener)
-        return read_folder(path, files, listener)
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return read_parquet(path, [path], layout, listener)
-    if path.suffix.lower() == ".npz":
-        return read_npz(path, layout)
-    if is_image(path.name):
-        return read_folder(path.parent, [path.name], listener)
-    raise InputError(f"{path} is not a form that halflit reads. Give a folder of images, a .parquet or a .npz file.")
+def _read_folder(path: Path, layout: Layout, listener: Listener) -> Examples:
+    files = list_files(path)
+    shards = sorted((name for name in files if name.lower().endswith(PARQUET)), key=_natural_order)
+    # Shards may have a picture or a note beside them, and a folder of classes may have a table about them.
+    if shards and sum("/" in name and bool(medium_by_name(name)) for name in files) <= 1:
+        _refuse_mixed_splits(path, shards)
+        return as_examples(path, *read_parquet(path, [path / name for name in shards]), layout, listener)
+    subfolders = {name.partition("/")[0] for name in files if "/" in name}
+    _refuse_mixed_splits(path, [name for name in subfolders if name.lower() in TRAINING | HELD_OUT])
+    return read_folder(path, files, listener)
+
+
+def _read_file(path: Path, layout: Layout, expected: list[str], listener: Listener) -> Examples:
+    usual_mark: str | None = "."
+    match path.suffix.lower():
+        case ".npz":
+            return read_npz(path, layout)
+        case suffix if suffix in PARQUET:
+            return as_examples(path, *read_parquet(path, [path]), layout, listener)
+        case ".csv" | ".tsv" | ".tab":
+            table, delimiter = read_delimited(path, expected, listener)
+            usual_mark = None if delimiter == ";" else "."
+        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
+            table = read_workbook(path, expected, listener)
+        case ".jsonl" | ".ndjson" | ".json":
+            table = read_records(path)
+        case _ if medium_by_name(path.name):
+            return read_folder(path.parent, [path.name], listener)
+        case _:
+            raise InputError(
+                f"{path} is not a form that halflit reads. Give a folder, or a .csv, .tsv, .xlsx, .parquet, .jsonl or "
+                ".npz file."
+            )
+    examples = as_examples(path, table, [path] * len(table), layout, listener)
+    return replace(examples, inputs=with_decimal_points(path, examples.inputs, layout.decimal, usual_mark))
 
 
 def _refuse_mixed_splits(folder: Path, names: list[str]) -> None:

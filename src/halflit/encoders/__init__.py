@@ -2,17 +2,24 @@
 
 from typing import Any
 
+from torch import nn
+
+from halflit.encoders.choice import Encoder, Encoding, choose_encoding
 from halflit.encoders.encoded import Encoded
-from halflit.encoders.pixels import Pixels, PixelSettings, holds_images
+from halflit.encoders.pixels import Pixels
+from halflit.encoders.spectrogram import Spectrogram
+from halflit.encoders.table import Table
+from halflit.encoders.trainable import Trainable
 from halflit.encoders.vectors import Vectors
-from halflit.progress import SILENT
+from halflit.networks import Architecture, FineTuned
 
-Encoder = Pixels | Vectors
-ENCODERS: dict[str, Any] = {encoder.name: encoder for encoder in (Pixels, Vectors)}
+ENCODERS: dict[str, Any] = {encoder.name: encoder for encoder in (Pixels, Spectrogram, Table, Trainable, Vectors)}
 
-__all__ = ["ENCODERS", "Encoded", "Encoder", "PixelSettings", "Pixels", "Vectors", "find_unreadable", "holds_images"]
+__all__ = ["ENCODERS", "Encoded", "Encoder", "Encoding", "build_network", "choose_encoding"]
 
 
-def find_unreadable(X: Any) -> dict[int, str]:
-    """The files in X that cannot be read. Raises `InputError` for arrays that no encoder takes."""
-    return (Pixels(1, 8, 8).encode(X, SILENT) if holds_images(X) else Vectors.fit(X, SILENT)[1]).unreadable
+def build_network(encoder: Encoder, architecture: Architecture, classes: int) -> nn.Module:
+    """A fresh network that reads what `encoder` gives."""
+    if isinstance(encoder, Trainable):
+        return FineTuned(encoder.embedder.new_tower(), architecture.build((encoder.width,), classes))
+    return architecture.build(encoder.shape, classes)

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from sklearn.utils import check_array, gen_batches
 
-from halflit.encoders.encoded import Encoded
-from halflit.errors import InputError, first_few
+from halflit.encoders.encoded import Encoded, Encoder
+from halflit.errors import InputError, WrongType, first_few
 from halflit.progress import Listener
+from halflit.randomness import CPU
 
 LIMIT = 8.0  # standard deviations; a far-away value must not overflow the network
 STATISTICS_ROWS = 20_000
@@ -18,14 +19,16 @@ CHUNK = 2048
 
 
 @dataclass(frozen=True)
-class Vectors:
+class Vectors(Encoder):
     name: ClassVar[str] = "vectors"
     centre: list[float]
     scale: list[float]  # a factor; 0 for a column that never varied
-    columns: list[str] | None = None  # a DataFrame's
+    columns: list[str] | None = None  # a DataFrame's, in a model of format 1
+    largest_weight: float = 1.0
 
     @classmethod
-    def fit(cls, X: Any, listener: Listener) -> tuple[Self, Encoded]:
+    def fit(cls, X: Any, weights: Any = 1) -> tuple[Self, Encoded]:
+        """Each column gets the deviation in `weights`."""
         array = _as_array(X)
         rows = np.random.default_rng(0).permutation(len(array))[:STATISTICS_ROWS]
         sample = _without_outliers(array[np.sort(rows)].astype(np.float64))
@@ -33,18 +36,20 @@ class Vectors:
         # Dividing a rare 0/1 column by its deviation would let it drown the others.
         two_valued = ((sample == low) | (sample == high)).all(0)
         spread = np.ma.where(two_valued, (high - low) / 2, sample.std(0))
-        columns = [str(name) for name in X.columns] if hasattr(X, "columns") else None
-        encoder = cls(sample.mean(0).filled(0).tolist(), (1 / spread).filled(0).tolist(), columns)
+        scale = (1 / spread).filled(0) * weights
+        encoder = cls(sample.mean(0).filled(0).tolist(), scale.tolist(), largest_weight=float(np.max(weights)))
         return encoder, encoder._standardise(array)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (len(self.centre),)
 
-    def encode(self, X: Any, listener: Listener) -> Encoded:
+    def encode(self, X: Any, listener: Listener, device: torch.device = CPU) -> Encoded:
         array = _as_array(self._in_fitted_order(X))
         if array.shape[1:] != self.shape:
-            raise InputError(f"X has {array.shape[1]} features, but this model was trained on {self.shape[0]}.")
+            raise InputError(
+                f"X has {array.shape[1]} features, but Classifier is expecting {self.shape[0]} features as input."
+            )
         return self._standardise(array)
 
     def _in_fitted_order(self, X: Any) -> Any:
@@ -57,10 +62,10 @@ class Vectors:
 
     def _standardise(self, array: np.ndarray) -> Encoded:
         centre, scale = (torch.tensor(values, dtype=torch.float64) for values in (self.centre, self.scale))
-        rows = torch.empty(array.shape)
+        rows, limit = torch.empty(array.shape), LIMIT * self.largest_weight
         for chunk in gen_batches(len(array), CHUNK):
             values = torch.from_numpy(array[chunk].astype(np.float64))
-            rows[chunk] = values.sub_(centre).mul_(scale).clamp_(-LIMIT, LIMIT).nan_to_num_(0)
+            rows[chunk] = values.sub_(centre).mul_(scale).clamp_(-limit, limit).nan_to_num_(0)
         return Encoded(rows, {})
 
 
@@ -77,5 +82,8 @@ def _as_array(X: Any) -> np.ndarray:
     try:
         array = check_array(X, accept_sparse=True, ensure_all_finite="allow-nan")
     except (ValueError, TypeError) as error:
-        raise InputError(f"X must be a 2-D table of numbers. {str(error).splitlines()[0]}") from error
+        first, *others = str(error).splitlines()
+        reason = " ".join([first, *(line for line in others if line.startswith("Reshape"))])
+        kind = WrongType if isinstance(error, TypeError) else InputError
+        raise kind(f"X must be a 2-D table of numbers. {reason}") from error
     return np.asarray(array.toarray() if hasattr(array, "toarray") else array)

@@ -1,5 +1,7 @@
 """Mixup (Zhang et al., https://arxiv.org/abs/1710.09412) with a weight for each row."""
 
+from typing import NamedTuple, Self
+
 import torch
 from torch import Tensor
 from torch.distributions import Beta
@@ -18,8 +20,27 @@ def mix(rows: Tensor, partners: Tensor, weights: Tensor) -> Tensor:
     return rows[partners].lerp(rows, weights.to(rows).view(-1, *[1] * (rows.ndim - 1)))
 
 
+class Mixing(NamedTuple):
+    """One draw of partners and weights, to apply to several tensors of the same rows."""
+
+    partners: Tensor
+    weights: Tensor
+
+    @classmethod
+    def draw(cls, rows: Tensor, alpha: float) -> Self:
+        weights = mixup_weights(len(rows), alpha)
+        return cls(torch.randperm(len(rows), device=rows.device), weights)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return mix(rows, self.partners, self.weights)
+
+    def then(self, other: Self) -> Self:
+        """For these rows followed by `other`'s."""
+        partners = torch.cat([self.partners, other.partners + len(self.partners)])
+        return type(self)(partners, torch.cat([self.weights, other.weights]))
+
+
 def mixup(inputs: Tensor, targets: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
     """Mix each input and its target with a partner from the same rows, shuffled."""
-    weights = mixup_weights(len(inputs), alpha)
-    partners = torch.randperm(len(inputs), device=inputs.device)
-    return mix(inputs, partners, weights), mix(targets, partners, weights)
+    mixing = Mixing.draw(inputs, alpha)
+    return mixing(inputs), mixing(targets)

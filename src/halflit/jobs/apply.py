@@ -4,9 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from halflit.classifier import Classifier
 from halflit.data import Examples, Layout, read
-from halflit.data.images import name_skipped, refuse_unreadable
+from halflit.data.media import name_skipped, refuse_unreadable
 from halflit.errors import first_few
 from halflit.progress import Listener
 from halflit.report.predictions import COLUMNS, prediction_table
@@ -23,27 +25,24 @@ def predict(
     probabilities: bool,
     overwrite: bool,
     device: str,
+    encoder: str | None,
     listener: Listener,
 ) -> int:
     """Write a prediction for every row of `data`, and return how many there are."""
     check_destination(out, COLUMNS, overwrite, [data])
-    classifier = Classifier.load(run, device)
-    examples = read(data, _as_trained(layout, classifier), listener)
+    classifier = Classifier.load(run, device, encoder)
+    examples = _read_as_trained(data, layout, classifier, listener)
     predictions = classifier.annotate(examples.inputs, listener=listener)
     name_skipped(predictions.unreadable, listener)
     write_table(prediction_table(examples.ids, classifier.classes_, predictions, probabilities=probabilities), out)
     return len(examples)
 
 
-def evaluate(run: Path, data: Path, *, layout: Layout, device: str, listener: Listener) -> dict[str, Any]:
-    classifier = Classifier.load(run, device)
-    return score(classifier, read_labelled(data, _as_trained(layout, classifier), listener), listener)
-
-
-def read_labelled(path: Path, layout: Layout, listener: Listener) -> Examples:
-    examples = read(path, layout, listener)
-    examples.require_labels()
-    return examples.take(examples.is_labelled)
+def evaluate(
+    run: Path, data: Path, *, layout: Layout, device: str, encoder: str | None, listener: Listener
+) -> dict[str, Any]:
+    classifier = Classifier.load(run, device, encoder)
+    return score(classifier, _read_as_trained(data, layout, classifier, listener).labelled(), listener)
 
 
 def score(classifier: Classifier, labelled: Examples, listener: Listener) -> dict[str, Any]:
@@ -55,6 +54,11 @@ def score(classifier: Classifier, labelled: Examples, listener: Listener) -> dic
     return result
 
 
-def _as_trained(layout: Layout, classifier: Classifier) -> Layout:
+def _read_as_trained(path: Path, given: Layout, classifier: Classifier, listener: Listener) -> Examples:
     """Columns keep the roles they had in training, unless the command names others."""
-    return replace(classifier.model_.layout, **{role: name for role, name in vars(layout).items() if name is not None})
+    model = classifier.model_
+    layout = replace(model.layout, **{role: name for role, name in vars(given).items() if name is not None})
+    examples = read(path, layout, listener, model.encoder.column_names)
+    if len(given.inputs or ()) == len(model.encoder.column_names) == 1 and isinstance(examples.inputs, pd.DataFrame):
+        return replace(examples, inputs=examples.inputs.set_axis(model.encoder.column_names, axis=1))
+    return examples

@@ -1,8 +1,8 @@
 """Methods x selectors x seeds on the same draws of labels. Each finished run is kept, so a stopped job carries on."""
 
 import json
-import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from importlib.metadata import version
@@ -16,19 +16,22 @@ from sklearn.base import clone
 
 from halflit.auto.recipe import Budget, choose_recipe
 from halflit.classifier import Classifier
-from halflit.data import Examples
-from halflit.data.images import name_skipped, refuse_unreadable
+from halflit.data import Examples, File
+from halflit.data.examples import take_rows
 from halflit.data.labels import class_numbers
-from halflit.encoders import Pixels, PixelSettings, holds_images
+from halflit.data.media import name_skipped, refuse_unreadable
+from halflit.encoders import Encoding
+from halflit.encoders.unreadable import find_unreadable
 from halflit.errors import InputError, first_few
 from halflit.files import is_own_json, require_writable, write_json
+from halflit.hardware import choose_device
 from halflit.jobs.sources import Sources, Splits
 from halflit.jobs.trial import Task, run_trial
 from halflit.methods import SemiSupervised
-from halflit.progress import SILENT, Listener
+from halflit.progress import SILENT, Listener, ProgressOnly
+from halflit.randomness import CPU
 from halflit.report.comparison import write_comparison
-from halflit.settings import configure, parse_assignments, reject_unknown
-from halflit.training.hardware import choose_device
+from halflit.settings import parse_assignments, reject_unknown
 
 RUNS = "runs"
 
@@ -60,11 +63,20 @@ def compare(
     settings = template.given_settings()
     _check_folder(out, sources)
     splits = sources.read(listener)
-    entrants = _entrants(methods, selectors, template.network, settings, splits.training)
-    task = _task(splits, labels_per_class, settings, listener)
+    encoding = template.encoding(splits.training.inputs, listener)
+    entrants = _entrants(methods, selectors, template.network, settings, encoding, len(splits.training))
+    task = _task(splits, labels_per_class, encoding, listener)
+    if encoding.regime == "pixels":
+        template = clone(template).set_params(encoder="none")
 
     fingerprint = joblib.hash(
-        [version("halflit"), str(choose_device(template.device)), labels_per_class, *map(_digest, splits)]
+        [
+            version("halflit"),
+            str(choose_device(template.device)),
+            encoding.identity,
+            labels_per_class,
+            *map(_digest, splits),
+        ]
     )
     runs = [
         (entrant, seed, out / RUNS / f"{joblib.hash([fingerprint, json.dumps(entrant.identity), seed])}.json")
@@ -78,7 +90,9 @@ def compare(
     }
     (out / RUNS).mkdir(parents=True, exist_ok=True)
     listener.notice(f"{len(waiting)} of {len({path for *_, path in runs})} runs are left to do.")
-    work = (joblib.delayed(_run)(task, *run, listener if jobs == 1 else SILENT) for run in waiting.items())
+    work = (
+        joblib.delayed(_run)(task, *run, ProgressOnly(listener) if jobs == 1 else SILENT) for run in waiting.items()
+    )
     for done, _ in enumerate(joblib.Parallel(jobs, return_as="generator_unordered", mmap_mode="c")(work), 1):
         listener.advance("Runs", done, len(waiting))
 
@@ -103,12 +117,17 @@ def _check_folder(out: Path, sources: Sources) -> None:
 
 
 def _entrants(
-    methods: Sequence[str], selectors: Sequence[str], network: str, shared: dict[str, Any], examples: Examples
+    methods: Sequence[str],
+    selectors: Sequence[str],
+    network: str,
+    shared: dict[str, Any],
+    encoding: Encoding,
+    rows: int,
 ) -> list[Entrant]:
     """A shared setting goes to the entrants that have it. All take the shortest default schedule among them."""
     if not methods or not selectors:
         raise InputError("Name at least one method and one selector.")
-    data: dict[str, Any] = {"images": holds_images(examples.inputs), "rows": len(examples)}
+    data: dict[str, Any] = {"regime": encoding.regime, "encoding": encoding.settings, "rows": rows}
     steps = min(choose_recipe("auto", name.split(":")[0], network, shared, **data).schedule.steps for name in selectors)
     shared = shared | {"steps": steps}
     entrants = []
@@ -132,7 +151,7 @@ def _entrants(
     return entrants
 
 
-def _task(splits: Splits, per_class: int, settings: dict[str, Any], listener: Listener) -> Task:
+def _task(splits: Splits, per_class: int, encoding: Encoding, listener: Listener) -> Task:
     classes, truth = class_numbers(splits.training.labels)
     counts = np.bincount(truth[truth >= 0])
     if counts.max() <= per_class:
@@ -140,11 +159,16 @@ def _task(splits: Splits, per_class: int, settings: dict[str, Any], listener: Li
     if counts.min() <= per_class:
         listener.notice(f"No label is left to hide for {first_few(classes[counts <= per_class])}.")
     inputs = splits.training.inputs
-    if inputs.dtype == object:  # decode once for all runs
-        rows, unreadable = Pixels.fit(inputs, configure(PixelSettings(), settings), listener)[1]
+    if isinstance(inputs, pd.DataFrame):
+        if encoding.regime == "pixels":  # decode once for all runs
+            rows, unreadable = encoding.fit(listener, CPU)[1]
+            inputs = rows.permute(0, 2, 3, 1).numpy()
+        else:
+            unreadable = find_unreadable(inputs)
         refuse_unreadable({row: reason for row, reason in unreadable.items() if truth[row] >= 0})
         name_skipped(unreadable, listener)
-        inputs, truth = (np.delete(part, list(unreadable), 0) for part in (rows.permute(0, 2, 3, 1).numpy(), truth))
+        readable = np.delete(np.arange(len(truth)), list(unreadable))
+        inputs, truth = take_rows(inputs, readable), truth[readable]
     return Task(inputs, classes, truth, per_class, splits.validation_pair, splits.test)
 
 
@@ -153,12 +177,13 @@ def _digest(examples: Examples | None) -> str:
     if examples is None:
         return ""
     inputs = examples.inputs
-    if inputs.dtype == object:
-        inputs = np.array([sha256(_bytes(file.content)).hexdigest() for file in inputs])
+    if isinstance(inputs, pd.DataFrame):
+        inputs = [json.dumps([name, *map(_cell_digest, inputs[name])]) for name in inputs]
     return joblib.hash([inputs, json.dumps(examples.labels.tolist())])
 
 
-def _bytes(content: Any) -> bytes:
-    if isinstance(content, bytes):
-        return content
-    return content.read_bytes() if os.access(content, os.R_OK) else b""
+def _cell_digest(cell: Any) -> str:
+    if isinstance(cell, File):
+        with suppress(OSError):
+            return sha256(cell.read()).hexdigest()
+    return sha256(cell.tobytes()).hexdigest() if isinstance(cell, np.ndarray) and cell.dtype != object else str(cell)

@@ -3,17 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from halflit.data import Examples, Layout, read
-from halflit.data.examples import objects
-from halflit.data.images import refuse_unreadable
+from halflit.data.frames import objects
 from halflit.data.labels import refuse_placeholders, spelling_key
-from halflit.encoders import find_unreadable
+from halflit.data.media import refuse_unreadable
+from halflit.encoders.unreadable import find_unreadable
 from halflit.errors import first_few
-from halflit.jobs.apply import read_labelled
 from halflit.progress import Listener
 
 
@@ -23,7 +22,7 @@ class Splits(NamedTuple):
     test: Examples | None
 
     @property
-    def validation_pair(self) -> tuple[np.ndarray, np.ndarray] | None:
+    def validation_pair(self) -> tuple[Any, np.ndarray] | None:
         return (self.validation.inputs, self.validation.labels) if self.validation else None
 
 
@@ -50,7 +49,7 @@ class Sources:
         examples = read(self.data, self.layout, listener)
         examples.require_labels()
         if self.unlabelled:
-            examples = examples.with_pool(read(self.unlabelled, self.layout, listener))
+            examples = examples.with_pool(read(self.unlabelled, self.layout, listener, examples.columns))
         if self.layout.missing_label is None:
             refuse_placeholders(examples)
         counts = Counter(examples.labels[examples.is_labelled])
@@ -61,8 +60,8 @@ class Sources:
 
     def _read_held_out(self, path: Path, training: Examples, listener: Listener) -> Examples:
         """Its labelled rows, with the classes spelt as in training."""
-        held_out = read_labelled(path, self.layout, listener)
-        held_out.require_form_of(training)
+        held_out = read(path, self.layout, listener, training.columns).labelled()
+        held_out = held_out.in_form_of(training)
         refuse_unreadable(find_unreadable(held_out.inputs))
         names = {spelling_key(name): name for name in set(training.labels) if name}
         return replace(held_out, labels=objects([names.get(spelling_key(name), name) for name in held_out.labels]))

@@ -20,11 +20,11 @@ CURVE_POINTS, CURVE_ROWS = 8, 2000
 
 @dataclass(frozen=True)
 class Task:
-    inputs: np.ndarray  # decoded
+    inputs: Any  # every row is readable
     classes: np.ndarray
     truth: np.ndarray  # class numbers; -1 for rows that never had a label, which stay in the pool unscored
     labels_per_class: int
-    validation: tuple[np.ndarray, np.ndarray] | None
+    validation: tuple[Any, np.ndarray] | None
     test: Examples | None
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from halflit.ingredients import mixup
 from halflit.ingredients.ramps import Ramp
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step
@@ -20,5 +19,6 @@ class ICT(TargetMatching):
 
     def plan(self, step: Step) -> Plan:
         rows = step.unlabelled.weak()
-        mixed, targets = mixup(rows, step.predict(rows, teacher=True).softmax(-1), self.alpha)
-        return Plan(*mixup(step.labelled.weak(), step.labels, self.alpha), mixed[None], targets)
+        mixed, targets, second = step.mixup(rows, step.predict(rows, teacher=True).softmax(-1), self.alpha)
+        labelled, labels, first = step.mixup(step.labelled.weak(), step.labels, self.alpha)
+        return Plan(labelled, labels, mixed[None], targets, mixing=first.then(second) if first and second else None)

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from halflit.ingredients import DistributionAlignment, guess_labels, mixup, sharpen
+from halflit.ingredients import DistributionAlignment, guess_labels, sharpen
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step
 from halflit.settings import Count, NonNegative, Positive
@@ -36,7 +36,7 @@ class MixMatch(TargetMatching):
 
         inputs = torch.cat([step.labelled.weak(), views])
         targets = torch.cat([step.labels, sharpened.repeat(self.views, 1)])
-        inputs, targets = mixup(inputs, targets, self.alpha)
+        inputs, targets, mixing = step.mixup(inputs, targets, self.alpha)
 
         split = len(step.labels)
         return Plan(
@@ -45,6 +45,7 @@ class MixMatch(TargetMatching):
             views=inputs[split:].unflatten(0, by_view),
             targets=targets[split:].unflatten(0, by_view),
             guesses=guesses,
+            mixing=mixing,
         )
 
     def update(self, step: Step, plan: Plan, logits: Tensor) -> None:

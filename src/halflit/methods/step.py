@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from halflit.ingredients import frozen_statistics
+from halflit.ingredients.mixing import Mixing
 from halflit.randomness import seeded
 
 
@@ -31,6 +32,7 @@ class Plan:
     targets: Tensor | None = None  # (unlabelled rows, classes), or that for each view
     mask: Tensor | None = None  # (unlabelled rows,), a factor on each row's loss
     guesses: Tensor | None = None  # (unlabelled rows, classes), the raw predictions, for `Method.update`
+    mixing: Mixing | None = None  # of the features of `labelled` and then the views; see `Step.mixup`
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,14 @@ class Step:
         with frozen_statistics(self.network):
             return self.network(inputs).float()
 
-    def forward(self, labelled: Tensor, views: Tensor | None) -> tuple[Tensor, Tensor]:
+    def mixup(self, inputs: Tensor, targets: Tensor, alpha: float) -> tuple[Tensor, Tensor, Mixing | None]:
+        """Mixed inputs and targets. For a network with `mix_features`, the inputs' mixing is left for the plan."""
+        mixing = Mixing.draw(inputs, alpha)
+        if getattr(self.network, "mix_features", False):
+            return inputs, mixing(targets), mixing
+        return mixing(inputs), mixing(targets), None
+
+    def forward(self, labelled: Tensor, views: Tensor | None, mixing: Mixing | None = None) -> tuple[Tensor, Tensor]:
         """The pass that trains: labelled rows and views together, so that BatchNorm sees a mixed batch.
 
         Every call in one step uses the same dropout masks, so a method can rehearse it under `frozen_statistics`.
@@ -61,4 +70,5 @@ class Step:
         views = labelled[None, :0] if views is None else views
         with seeded(self.dropout_seed, labelled.device):
             logits = self.network(torch.cat([labelled, views.flatten(0, 1)])).float()
+        logits = mixing(logits) if mixing else logits  # the head is linear, so this equals mixing its features
         return logits[: len(labelled)], logits[len(labelled) :].unflatten(0, views.shape[:2])

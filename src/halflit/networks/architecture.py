@@ -2,17 +2,20 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from torch import Tensor, nn
 
 from halflit.settings import Settings
 
+# What a network reads: vectors; pixels or spectrograms from scratch; or the inputs of a model that is fine-tuned.
+Regime = Literal["vectors", "pixels", "sounds", "tokens", "photos"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture(Settings, ABC):
     name: ClassVar[str]
-    for_images: ClassVar[bool] = True
+    regimes: ClassVar[tuple[Regime, ...]] = ("pixels", "sounds")
 
     @abstractmethod
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:

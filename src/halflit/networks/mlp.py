@@ -11,7 +11,7 @@ from halflit.settings import Count
 @dataclass(frozen=True, kw_only=True)
 class MLP(Architecture):
     name = "mlp"
-    for_images = False
+    regimes = ("vectors",)
     width: Count = 128
     depth: Count = 1  # hidden layers
 

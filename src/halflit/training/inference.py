@@ -10,6 +10,7 @@ from halflit.progress import SILENT, Listener
 from halflit.training.pool import Pool
 
 VALUES_A_CHUNK = 200_000  # of input; keeps the activations of small networks in the CPU's cache
+VALUES_A_TOKEN = 8  # an integer input becomes a whole vector
 
 
 def modes_of(network: nn.Module) -> dict[nn.Module, bool]:
@@ -34,7 +35,9 @@ def evaluating(network: nn.Module) -> Iterator[None]:
 
 def chunks(pool: Pool, ids: Tensor) -> tuple[Tensor, ...]:
     """`ids` in pieces of nearly equal size, each small enough for one forward pass."""
-    rows = min(max(VALUES_A_CHUNK // max(pool.fetch(ids[:1]).numel(), 1), 16), 8192)
+    first = pool.fetch(ids[:1])
+    values = first.numel() * (1 if first.is_floating_point() else VALUES_A_TOKEN)
+    rows = min(max(VALUES_A_CHUNK // max(values, 1), 16), 8192)
     return ids.tensor_split(-(-len(ids) // rows) or 1)
 
 

@@ -7,9 +7,9 @@ from typing import Literal
 import torch
 from torch import nn
 
+from halflit.hardware import Precision
 from halflit.ingredients import decay_groups, linear_ramp
 from halflit.settings import Count, Fraction, NonNegative, Positive, Settings, Share
-from halflit.training.hardware import Precision
 
 
 @dataclass(frozen=True, kw_only=True)

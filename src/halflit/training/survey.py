@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from halflit.errors import Diverged
 from halflit.methods import SemiSupervised
@@ -54,7 +55,10 @@ class RunSurvey:
         with self._trainer.autocast():
             plan = method.plan(self._trainer.step_on(ids))
         assert plan.views is not None
-        outputs = self._forward(self._trainer.network, plan.views.flatten(0, 1))
+        outputs = list(self._forward(self._trainer.network, plan.views.flatten(0, 1)))
+        if mixing := plan.mixing:  # no labelled row is a partner, in a plan that is fit for scoring
+            skipped = len(plan.labelled)
+            outputs = [mixing(functional.pad(part, (0, 0, skipped, 0)))[skipped:] for part in outputs]
         features, logits = (part.unflatten(0, plan.views.shape[:2]) for part in outputs)
         with torch.enable_grad():
             (gradients,) = torch.autograd.grad(method.loss(logits.requires_grad_(), plan).sum(), logits)

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from halflit.errors import Diverged, InputError
+from halflit.hardware import choose_device, prefer_channels_last, uses_bf16
 from halflit.ingredients import WeightEMA, cross_entropy, fit_gate
 from halflit.methods import Method, MixMatch, SemiSupervised, Step
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import Lesson, Selector
-from halflit.training.hardware import choose_device, prefer_channels_last, uses_bf16
 from halflit.training.inference import evaluating, modes_of, predict_probabilities, restore_modes
 from halflit.training.pool import Pool
 from halflit.training.sampling import Batches
@@ -148,7 +148,7 @@ class Trainer:
         step = self.step_on(ids)
         with self.autocast():
             plan = method.plan(step)
-            labelled_logits, logits = step.forward(plan.labelled, plan.views)
+            labelled_logits, logits = step.forward(plan.labelled, plan.views, plan.mixing)
 
         loss = labelled_loss = cross_entropy(labelled_logits, plan.labels.detach()).mean()
         unlabelled_loss = torch.zeros_like(loss)

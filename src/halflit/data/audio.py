@@ -1,0 +1,38 @@
+"""Audio files to mono samples."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from halflit.data.media import File, opened
+
+LONGEST = 600  # seconds; the rest of a file is not heard
+
+
+def listen(file: File, rate: int) -> np.ndarray:
+    """Float32 samples at `rate`, averaged over the channels."""
+    import soundfile
+    from scipy.signal import resample_poly
+
+    assert isinstance(file.content, Path | bytes)
+    try:
+        with opened(file.content) as stream, soundfile.SoundFile(stream) as sound:
+            samples, own_rate = sound.read(LONGEST * sound.samplerate, "float32", always_2d=True), sound.samplerate
+    except soundfile.LibsndfileError as error:
+        raise ValueError("empty, or not audio in a supported format") from error
+    if not len(samples) or not np.isfinite(samples).all():
+        raise ValueError("it holds no sound")
+    return resample_poly(samples.mean(1), rate, own_rate).astype(np.float32)
+
+
+def durations(files: list[File]) -> list[float]:
+    """The seconds of each file that opens."""
+    import soundfile
+
+    found = []
+    for file in files:
+        assert isinstance(file.content, Path | bytes)
+        with suppress(OSError, soundfile.LibsndfileError), opened(file.content) as stream:
+            found.append(soundfile.info(stream).duration)
+    return found

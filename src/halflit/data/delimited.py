@@ -1,0 +1,80 @@
+"""CSV and TSV, in any dialect."""
+
+import csv
+import io
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from halflit.data.grid import HEAD_ROWS, below_header, find_header
+from halflit.data.text import decode_text
+from halflit.errors import InputError
+from halflit.progress import Listener
+
+SNIFFED = 20_000  # characters
+NO_DELIMITER = "\x1f"
+
+
+def read_delimited(path: Path, expected: Collection[str], listener: Listener) -> tuple[pd.DataFrame, str]:
+    """Every cell as text, and the delimiter."""
+    from clevercsv import Detector
+    from clevercsv.exceptions import NoDetectionResult
+
+    csv.field_size_limit(max(csv.field_size_limit(), 2**27))
+    try:
+        text = decode_text(path.read_bytes()).replace("\0", "")
+    except UnicodeError as error:
+        raise InputError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.") from error
+    if text.startswith("```"):  # copied from a chat or a page
+        text = text.partition("\n")[2].rstrip().removesuffix("```")
+    try:
+        dialect = Detector().detect(text[:SNIFFED], delimiters=list(",;\t|"))
+    except NoDetectionResult:
+        dialect = None
+    delimiter = (dialect and dialect.delimiter) or ("\t" if path.suffix.lower() != ".csv" else ",")
+
+    lines = io.StringIO(text, newline=None)
+    head = list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), HEAD_ROWS))
+    header = find_header(path, head, expected, listener)
+    if len(head[header]) == 1:  # then a comma in a cell is part of it
+        delimiter = NO_DELIMITER
+    lines.seek(0)
+    list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), header))
+    try:
+        grid = pd.read_csv(
+            lines,
+            sep=delimiter,
+            names=range(max(map(len, head)) + 1),
+            dtype="string[pyarrow]",
+            na_filter=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        raise InputError(
+            f"{path} cannot be read. Put quotes around cells that hold {delimiter!r}, and double a quote inside one. "
+            + str(error).removeprefix("Error tokenizing data. C error: ").strip()
+        ) from error
+    if len(wide := grid.index[(grid.iloc[:, len(head[header]) :] != "").any(axis=1)]):
+        raise InputError(
+            f"Row {wide[0]} below the header of {path} has more cells than the header: {grid.iloc[wide[0], 0]!r:.60}. "
+            f"Put quotes around cells that hold {delimiter!r}."
+        )
+    if '"' in text and len(grid) < text.strip().count("\n") + 1 - header:
+        _refuse_open_quotes(path, lines, delimiter)
+    return below_header(path, grid, listener), delimiter
+
+
+def _refuse_open_quotes(path: Path, lines: io.StringIO, delimiter: str) -> None:
+    """A quote that is never closed would swallow the rows after it, up to the next quote."""
+    lines.seek(0)
+    rows, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 0
+    while True:
+        try:
+            if next(rows, None) is None:
+                return
+        except csv.Error as error:
+            if rows.line_num > line + 1:
+                raise InputError(f"Line {line + 1} of {path} opens a quote that it does not close.") from error
+        line = rows.line_num

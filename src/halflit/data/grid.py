@@ -1,0 +1,60 @@
+"""The table inside a sheet of cells, which may have a title above it, and empty rows and columns."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from halflit.data.frames import is_blank, name_key
+from halflit.data.numbers import NO_VALUE, texts
+from halflit.errors import InputError, first_few
+from halflit.progress import Listener
+
+HEAD_ROWS = 30
+TOTALS = {"total", "totals", "grand total", "sum"}
+
+
+def find_header(path: Path, head: Sequence[Sequence[Any]], expected: Collection[str], listener: Listener) -> int:
+    """The first row that names most of the `expected` columns, or else the first that is about as full as any."""
+    rows = [[name_key(cell) for cell in row if name_key(cell)] for row in head]
+    if not any(rows):
+        raise InputError(f"{path} has no rows.")
+    wanted, width = set(map(name_key, expected)), max(map(len, rows))
+    full = [len(row) >= min(width, max(2, 0.7 * width)) for row in rows]
+    # Below two full rows the data has begun, and a cell there that reads `label` is no header.
+    begun = [number for number in range(len(rows)) if full[number]][2 if width <= 2 else 1 :]
+    candidates = range(begun[0] if begun and width > 1 else len(rows))
+    header = max(candidates, key=lambda number: (len(wanted.intersection(rows[number])), full[number]))
+    if above := [" ".join(map(str, row)).strip() for row, cells in zip(head, rows[:header], strict=False) if cells]:
+        listener.notice(f"Left out, as it is above the header of {path.name}: {first_few(map(repr, above), 3):.200}.")
+    return header
+
+
+def below_header(path: Path, grid: pd.DataFrame, listener: Listener) -> pd.DataFrame:
+    """`grid` begins with its header."""
+    filled = ~grid.apply(is_blank)
+    grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
+    names = [str(cell).strip() or f"column {number}" for number, cell in enumerate(grid.iloc[0], 1)]
+    table = grid.iloc[1:].set_axis(names, axis=1)
+    if len(table) > 3 and table.shape[1] > 2:
+        if _holds_totals(table.iloc[-1]):
+            listener.notice(f"Left out, as it holds totals: the last row of {path.name}.")
+            table = table.iloc[:-1]
+        if _holds_units(table.iloc[0], table.iloc[1:HEAD_ROWS]):
+            listener.notice(f"Left out, as it holds units: the row below the header of {path.name}.")
+            table = table.iloc[1:]
+    return table.reset_index(drop=True)
+
+
+def _holds_totals(row: pd.Series) -> bool:
+    words = [name_key(cell) for cell in row[~is_blank(row)] if str(cell)[:1].isalpha()]
+    return len(words) == 1 and words[0] in TOTALS
+
+
+def _holds_units(row: pd.Series, below: pd.DataFrame) -> bool:
+    """Whether its only cells are words that stand above numbers."""
+    written = texts(row).reset_index(drop=True)
+    written = written[~written.str.lower().isin(NO_VALUE)]
+    is_words = len(written) > 0 and not written.str.match(r"\W*\d").any()
+    return is_words and all(texts(below.iloc[:, place]).str.match(r"\W*\d").mean() > 0.8 for place in written.index)

@@ -1,0 +1,108 @@
+"""What a column holds."""
+
+import os
+import re
+from statistics import fmean
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from halflit.data.dates import look_like_dates
+from halflit.data.frames import NAMELESS, holds_files, is_blank, sample_of
+from halflit.data.media import File, as_file, medium_of
+from halflit.data.numbers import as_numbers, texts
+
+Kind = Literal["number", "category", "date", "text", "image", "audio", "vector", "id", "constant"]
+UNUSED = ("id", "constant")
+
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|unnamed: \d+)$)|[a-z]I[dD]$")
+FEWEST_IDS = 10  # fewer cells than this may all differ by chance
+MOST_CATEGORIES = 50  # among cells of several words
+
+
+def kind_of(cells: pd.Series, *, alone: bool = False, keep_ids: bool = False) -> Kind:
+    """A column that is `alone` in its table is never taken for ids, and its words are text."""
+    sample = sample_of(cells)
+    if not len(sample):
+        return "constant"
+    if not pd.api.types.is_numeric_dtype(cells):
+        if _names_files(sample, alone):
+            return medium_of(as_files(sample.iloc[:20]))
+        if all(_is_vector(cell) for cell in sample):
+            return "vector"
+    if pd.api.types.is_bool_dtype(cells):
+        return "category" if cells.nunique(dropna=False) > 1 else "constant"
+    if pd.api.types.is_numeric_dtype(cells):
+        return _kind_of_numbers(cells, alone or keep_ids)
+    if pd.api.types.is_datetime64_any_dtype(cells) or (cells.name != NAMELESS and look_like_dates(sample)):
+        return "date" if cells.nunique() > 1 else "constant"
+    if cells.name != NAMELESS and not isinstance(cells.dtype, pd.CategoricalDtype):
+        numbers, others = as_numbers(sample)
+        if len(others) <= max(np.isfinite(numbers).sum() // 20, np.isfinite(numbers).sum() >= 4):
+            return _kind_of_numbers(cells, alone or keep_ids)
+    kind = "text" if alone else _kind_of_words(cells, texts(sample))
+    return "text" if kind == "id" and keep_ids else kind
+
+
+def kind_in(frame: pd.DataFrame, name: str, *, keep_ids: bool = False) -> Kind:
+    return kind_of(frame[name], alone=frame.shape[1] == 1, keep_ids=keep_ids)
+
+
+def sole_column(frame: pd.DataFrame, kind: str, name: str) -> str | None:
+    """The column that stands in for an absent one: that of a list or folder, or the only one of files of this kind."""
+    if kind not in ("text", "image", "audio") or (kind == "text" and NAMELESS not in (name, *frame)):
+        return None
+    alike = [other for other in frame if kind_in(frame, other) in (kind, "constant" if other == NAMELESS else kind)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def as_files(cells: pd.Series) -> list[File]:
+    return [as_file(cell, f"row {row}") for row, cell in cells.items()]
+
+
+def text_cells(cells: pd.Series) -> list[Any]:
+    """The cells as they are, or as `File`s where they name text files."""
+    sample = sample_of(cells, 20)
+    return as_files(cells) if len(sample) and _names_files(sample, alone=False) else cells.tolist()
+
+
+def _names_files(sample: pd.Series, alone: bool) -> bool:
+    if not all(isinstance(cell, str) for cell in sample):
+        return holds_files(sample)
+    # A list of paths counts even where they are wrong, so that the error names them.
+    there = fmean(map(os.path.isfile, sample.iloc[:20]))  # unlike Path.is_file, it takes any text
+    return (alone and there > 0.5) or (holds_files(sample) and (alone or there > 0))
+
+
+def _is_vector(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return bool(re.fullmatch(r"\s*\[[-+\d.eE,\s]*\d[-+\d.eE,\s]*\]\s*", cell))
+    return isinstance(cell, list | tuple | np.ndarray) and np.asarray(cell).dtype.kind in "biuf"
+
+
+def _kind_of_numbers(cells: pd.Series, keep_ids: bool) -> Kind:
+    numbers = as_numbers(cells)[0]
+    present = numbers[~np.isnan(numbers)]
+    if not len(present) or present.min() == present.max():
+        return "constant"
+    if keep_ids or len(present) < FEWEST_IDS or (present % 1).any():
+        return "number"
+    distinct = len(pd.unique(present))
+    counts_up = np.mean(np.diff(present) == 1) > 0.95 and distinct >= len(present) / 4  # it may start again in a pool
+    packed = np.ptp(present) < 2 * len(present) or bool((np.diff(present) > 0).all())
+    long_codes = present.min() >= 1e7 and len(str(int(present.min()))) == len(str(int(present.max()))) != 10
+    named = bool(ID_NAME.search(str(cells.name))) and distinct > 0.5 * len(present)
+    return "id" if counts_up or named or (distinct == len(present) and (packed or long_codes)) else "number"
+
+
+def _kind_of_words(cells: pd.Series, sample: pd.Series) -> Kind:
+    blank = is_blank(cells)
+    distinct, present = texts(cells[~blank]).nunique(), (~blank).sum()
+    if distinct == 1 and not blank.any():
+        return "constant"
+    unspaced = sample.str.count("[\u0e00-\u0eff\u1000-\u17ff\u3040-\u9fff]")  # scripts without spaces between words
+    words = (sample.str.count(r"\s+") + 1 + unspaced / 2).mean()
+    if distinct > 0.9 * present and present >= FEWEST_IDS:
+        return "id" if words < 1.2 or ID_NAME.search(str(cells.name)) else "text"
+    return "text" if words >= 6 or (words >= 3 and distinct > min(MOST_CATEGORIES, present / 2)) else "category"

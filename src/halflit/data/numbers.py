@@ -1,0 +1,98 @@
+"""Numbers as people and spreadsheets write them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from halflit.errors import InputError
+
+NO_VALUE = ["", "na", "n/a", "nan", "null", "none", "nil", "?", "-", "--", ".", "missing", "unknown", "inf", "-inf"]
+NO_VALUE += ["infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "<na>"]
+
+PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_BEFORE = "[(+\\-\u2212$€£¥₹ ]{0,3}"
+_AFTER = "(?:[eE][+-]?[0-9]+)?[ \xa0]?(?:[%$€£¥₹]|[A-Za-z°µ/]{1,4})?[)\\-]?"
+_GAPS = " \xa0\u202f'\u2019"
+MARKS = {".": ",", ",": "."}  # each decimal mark, and the mark for thousands that goes with it
+
+
+def texts(cells: pd.Series) -> pd.Series:
+    """Each cell as stripped text, with "" for a blank."""
+    return cells.astype("string[pyarrow]").fillna("").str.strip()
+
+
+def with_decimal_points(source: Path, table: pd.DataFrame, given: str | None, usual: str | None) -> pd.DataFrame:
+    """Rewrite numbers that are stored as text, such as `1.234,5`, with a decimal point and no groups.
+
+    A cell such as `1,234` follows the `given` mark, or else the other cells of its column, the other columns, or the
+    mark that is `usual` in this form of file.
+    """
+    typed = {name: _typed(table[name]) for name in table}
+    fits = {name: pd.DataFrame({mark: _written_with(mark, cells) for mark in MARKS}) for name, cells in typed.items()}
+    marked = {name: fit for name, fit in fits.items() if (fit.any(axis=1) & typed[name].str.contains(r"\D")).any()}
+    numeric = [name for name, fit in marked.items() if 2 * fit.any(axis=1).sum() > (typed[name] != "").sum()]
+    clear = {name: _clear_mark(fit) for name, fit in marked.items()}
+    of_file = {clear[name] for name in numeric} - {None}
+    rewritten = {}
+    for name, fit in marked.items():
+        mark = given or clear[name] or (next(iter(of_file)) if len(of_file) == 1 else usual)
+        cells = typed[name]
+        if not mark and name in numeric and len(unclear := cells[fit.all(axis=1) & cells.str.contains("[.,]")]):
+            if "," not in unclear.iloc[0]:
+                raise InputError(
+                    f"In the column {name!r} of {source}, {unclear.iloc[0]} may have a decimal point or a point for "
+                    "thousands. Add --decimal=. or --decimal=, to say which mark is the decimal one."
+                )
+            mark = ","
+        mark = mark or "."
+        plain = cells.str.replace(rf"(\d)[{MARKS[mark]}{_GAPS}](\d)", r"\1\2", regex=True).str.replace(",", ".")
+        if (changed := fit[mark] & (plain != cells)).any():
+            rewritten[name] = table[name].mask(changed, plain)
+    return table.assign(**rewritten)
+
+
+def as_numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Float64 with NaN for what is missing, and the cells that are neither numbers nor missing."""
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.to_numpy(np.float64, na_value=np.nan)
+        return np.where(np.isfinite(values), values, np.nan), cells[:0]
+    written = texts(cells)
+    values = _plain_numbers(written)
+    rest = written[np.isnan(values)]
+    rest = rest[~rest.str.lower().isin(NO_VALUE)].str.normalize("NFKC")
+    dressed = _dressed_numbers(rest)
+    values[written.index.get_indexer(rest.index)] = dressed
+    return np.where(np.isfinite(values), values, np.nan), rest[np.isnan(dressed)]
+
+
+def _plain_numbers(written: pd.Series) -> np.ndarray:
+    plain = pa.array(written.where(written.str.fullmatch(PLAIN)), pa.string())
+    return np.array(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _dressed_numbers(written: pd.Series) -> np.ndarray:
+    """Numbers with an accountant's minus, a currency, a percent sign or one unit for the whole column."""
+    parts = written.str.extract(rf"^({_BEFORE})({PLAIN}) ?([%$€£¥₹]|[^\W\d]{{1,4}}|°.?)?([)\-]?)$").fillna("")
+    before, number, unit, after = (texts(parts[place]) for place in range(4))
+    if unit[unit != ""].nunique() > 1:
+        number = number.mask(unit != "", "")
+    signs = np.where((before + after).str.contains("[(\\-\u2212]"), -1, 1)
+    return _plain_numbers(number) * signs / np.where(unit == "%", 100, 1)
+
+
+def _typed(cells: pd.Series) -> pd.Series:
+    """The cells that are text, and "" in place of the others."""
+    return texts(cells if cells.dtype != object else cells.where([isinstance(cell, str) for cell in cells]))
+
+
+def _written_with(mark: str, cells: pd.Series) -> pd.Series:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{MARKS[mark]}{_GAPS}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # the last is Indian
+    return cells.str.fullmatch(rf"{_BEFORE}(?:(?:{whole})(?:[{mark}]\d+)?|[{mark}]\d+){_AFTER}").astype(bool)
+
+
+def _clear_mark(fit: pd.DataFrame) -> str | None:
+    """The mark that more cells can be read with."""
+    counts = fit.sum()
+    return None if counts.nunique() == 1 else str(counts.idxmax())

@@ -1,0 +1,37 @@
+"""JSON Lines, or one JSON array of records."""
+
+import io
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from halflit.data.text import decode_text
+from halflit.errors import InputError
+
+
+def read_records(path: Path) -> pd.DataFrame:
+    """A nested record gives columns such as `user.age`."""
+    line = 0
+    try:
+        text = decode_text(path.read_bytes())
+        if text.lstrip().startswith("["):
+            records = json.loads(text)
+        else:
+            records = []
+            for line, content in enumerate(io.StringIO(text, newline=None)):  # noqa: B007 - for the message
+                records += [json.loads(content)] if content.strip() else []
+    except (ValueError, RecursionError) as error:
+        line += getattr(error, "lineno", 1)
+        raise InputError(f"Line {line} of {path} is not JSON: {getattr(error, 'msg', error)}.") from error
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError(f'{path} must hold one record a row, such as {{"text": "…", "label": "…"}}.')
+    return pd.DataFrame(map(_flat, records), dtype=object)
+
+
+def _flat(record: dict, prefix: str = "") -> dict:
+    cells: dict = {}
+    for name, cell in record.items():
+        is_group = isinstance(cell, dict) and not cell.keys() >= {"bytes", "path"}
+        cells |= _flat(cell, f"{prefix}{name}.") if is_group else {prefix + name: cell}
+    return cells

@@ -1,0 +1,26 @@
+"""Bytes to text."""
+
+import unicodedata
+from typing import Any
+
+from halflit.data.media import File
+
+# What Windows and spreadsheets save. Detection cannot tell more single-byte code pages apart in a short file.
+ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 gb18030 big5 cp932 cp949".split()  # noqa: SIM905
+TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\xa0", "''\"\"- ", "\0")
+
+
+def decode_text(content: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=ENCODINGS, prefer_superset=True)
+    return content.decode(found["encoding"] or "utf-8")
+
+
+def as_text(cell: Any) -> str:
+    """A cell's text, or that of the file it names. Line ends and typography make no difference."""
+    text = decode_text(cell.read()) if isinstance(cell, File) else str(cell)
+    text = unicodedata.normalize("NFC", "\n".join(text.splitlines())).translate(TYPOGRAPHY).strip()
+    if isinstance(cell, File) and not text:
+        raise ValueError("empty")
+    return text.encode(errors="replace").decode()  # a lone surrogate, which JSON allows, stops tokenisers

@@ -1,0 +1,158 @@
+"""From X and `--encoder` to a way of encoding it. This looks at samples only, and trains and embeds nothing."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from halflit.data.audio import durations
+from halflit.data.frames import NAMELESS, as_frame, is_image_array, nameless, sample_of
+from halflit.data.images import decode
+from halflit.data.kinds import UNUSED, Kind, as_files, kind_in
+from halflit.data.media import PLURALS, Medium
+from halflit.encoders.columns import PLAIN, Embedded, Words
+from halflit.encoders.encoded import Encoded, Encoder
+from halflit.encoders.lookup import items_of
+from halflit.encoders.pixels import Pixels, PixelSettings, typical_size
+from halflit.encoders.spectrogram import Spectrogram
+from halflit.encoders.table import Table
+from halflit.encoders.trainable import Trainable
+from halflit.encoders.vectors import Vectors
+from halflit.errors import InputError, first_few
+from halflit.hardware import Precision
+from halflit.networks import Regime
+from halflit.pretrained import Checkpoint, Embedder, defaults
+from halflit.progress import SILENT, Listener
+from halflit.settings import Settings, Whole, configure
+
+SMALL_GREY, TINY, SMALL = 48, 16, 112  # pixels a side
+WINDOWS = (2, 5, 10, 30)  # seconds; few, so that adding sounds seldom changes the cache's key
+TUNED_TOKENS = 128
+ROLES = {"number": "numbers", "category": "categories", "date": "dates", "vector": "vectors"} | PLURALS
+LEFT_OUT = {"id": "as they hold row numbers or ids", "constant": "as they never vary"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnSettings(Settings):
+    keep_ids: bool = False  # learn from columns that look like row numbers or ids
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbeddingSettings(Settings):
+    input_size: Whole = 0  # tokens, pixels a side or seconds that a pretrained model reads; 0 suits the data
+    precision: Precision = "auto"
+
+
+class Encoding(NamedTuple):
+    regime: Regime
+    settings: tuple[Settings, ...]  # those that have an effect
+    fit: Callable[[Listener, torch.device], tuple[Encoder, Encoded]]
+    identity: str = ""  # differs where the pretrained models do
+
+
+def choose_encoding(
+    X: Any, encoder: str, finetune: bool, settings: Mapping[str, Any], listener: Listener = SILENT
+) -> Encoding:
+    """`encoder` is "auto", "none", or hub names and folders with commas between, each for the columns of its medium."""
+    frame = nameless(list(np.asarray(X[:: len(X) // 200 + 1]))) if is_image_array(X) else as_frame(X)
+    if frame is None:
+        _named_checkpoints(encoder, {}, finetune)
+        return Encoding("vectors", (), lambda listener, device: Vectors.fit(X))
+    columns = (configure(ColumnSettings(), settings),) if frame.shape[1] > 1 else ()
+    kinds = _kinds(frame, keep_ids=any(part.keep_ids for part in columns), from_scratch=encoder == "none")
+    _announce(kinds, frame, listener)
+    used = {name: kind for name, kind in kinds.items() if kind not in UNUSED}
+    if not used:
+        raise InputError("No column is left to learn from: each holds ids, or never varies.")
+    named = _named_checkpoints(encoder, used, finetune)
+
+    (name, kind), *others = used.items()
+    if not others and not finetune and not named:
+        if kind == "image" and (encoder == "none" or _suits_scratch(frame[name])):
+            pixels = configure(PixelSettings(), settings)
+            return Encoding("pixels", (pixels,), lambda listener, _: Pixels.fit(X, name, pixels, listener))
+        if kind == "audio" and encoder == "none":
+            return Encoding("sounds", (), lambda listener, _: Spectrogram.fit(X, name, listener))
+
+    embedding = configure(EmbeddingSettings(), settings)
+    media: Any = {} if encoder == "none" else {name: kind for name, kind in used.items() if kind in PLURALS}
+    embedders = {
+        name: _embedder(frame[name], kind, named.get(kind), embedding, finetune) for name, kind in media.items()
+    }
+    parts = (*columns, embedding) if embedders else columns
+    identity = " ".join([*(embedder.checkpoint.digest for embedder in embedders.values()), str(finetune)])
+    if finetune:
+        regime: Regime = "tokens" if kind == "text" else "photos"
+        return Encoding(regime, parts, lambda listener, _: Trainable.fit(X, name, embedders[name], listener), identity)
+
+    def fit_table(listener: Listener, device: torch.device) -> tuple[Encoder, Encoded]:
+        plain = {name: PLAIN[kind].fit(frame[name]) for name, kind in used.items() if kind in PLAIN}
+        embedded = {name: Embedded(name, used[name], embedder) for name, embedder in embedders.items()}
+        fitted = [plain.get(name) or embedded.get(name) or Words(name, "text") for name in used]
+        return Table.fit(as_frame(X, images_too=True) if is_image_array(X) else frame, fitted, listener, device)
+
+    return Encoding("vectors", parts, fit_table, identity)
+
+
+def _kinds(frame: pd.DataFrame, *, keep_ids: bool, from_scratch: bool) -> dict[str, Kind]:
+    kinds = {name: kind_in(frame, name, keep_ids=keep_ids) for name in frame}
+    files = [name for name, kind in kinds.items() if kind in ("image", "audio")]
+    if from_scratch and len(files) > 1:
+        raise InputError(
+            f"Training from scratch reads one of the columns {first_few(files)}. Choose it with --columns."
+        )
+    return {name: kinds[name] for name in (files if from_scratch and files else kinds)}
+
+
+def _announce(kinds: dict[str, Kind], frame: pd.DataFrame, listener: Listener) -> None:
+    if NAMELESS in frame:
+        return
+    names = defaultdict(list)
+    for name in frame:
+        names[kinds.get(name)].append(name)
+    for kind, found in names.items():
+        why = LEFT_OUT.get(kind or "", "as a network from scratch reads one column of files")
+        listener.notice(
+            f"Columns {f'of {ROLES[kind]}' if kind in ROLES else f'left out, {why}'}: {first_few(found, 30)}."
+        )
+
+
+def _named_checkpoints(encoder: str, kinds: Mapping[str, Kind], finetune: bool) -> dict[str, Checkpoint]:
+    if finetune and (encoder == "none" or list(kinds.values()) not in (["text"], ["image"])):
+        raise InputError("Fine-tuning needs a pretrained encoder, and just one column of text or images (--columns).")
+    if encoder in ("auto", "none"):
+        return {}
+    if not PLURALS.keys() & kinds.values():
+        raise InputError(f"The encoder {encoder!r} has nothing to read: the data holds no text, images or audio.")
+    named: dict[str, Checkpoint] = {found.medium: found for found in Checkpoint.find_all(encoder)}
+    if idle := [medium for medium in named if medium not in kinds.values()]:
+        raise InputError(f"The encoder {named[idle[0]].source} reads {PLURALS[idle[0]]}, and the data holds none.")
+    return named
+
+
+def _suits_scratch(cells: pd.Series) -> bool:
+    """Digits, glyphs and icons are unlike the photographs that pretrained models know, and cheap to learn."""
+    files = as_files(sample_of(cells, 100))
+    side = typical_size(files, 0).max()
+    return side <= TINY or (side <= SMALL_GREY and decode(files, (8, 8))[0].shape[-1] == 1)
+
+
+def _embedder(
+    cells: pd.Series, medium: Medium, named: Checkpoint | None, settings: EmbeddingSettings, finetune: bool
+) -> Embedder:
+    sample, _ = items_of(sample_of(cells, 200), medium, alone=False)
+    size: int | None
+    match medium:
+        case "text":
+            default = defaults.ENGLISH if defaults.is_english(filter(None, sample)) else defaults.MULTILINGUAL
+            size = TUNED_TOKENS if finetune else None
+        case "image":  # enlarging small images further costs four times as much, and shows nothing more
+            default, size = defaults.PHOTOS, SMALL if not named and typical_size(sample, 0).max() <= SMALL else None
+        case "audio":
+            seconds = np.quantile(durations(sample) or [0], 0.9)
+            default, size = defaults.SOUNDS, next((window for window in WINDOWS if seconds <= window), None)
+    return Embedder(named or Checkpoint.find(default), medium, settings.input_size or size, settings.precision)

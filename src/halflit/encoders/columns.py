@@ -1,0 +1,163 @@
+"""Each kind of column as numbers. NaN marks what is missing."""
+
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+import torch
+
+from halflit.data.dates import as_dates, puts_day_first
+from halflit.data.frames import is_blank, sample_of
+from halflit.data.labels import label_text, spelling_key
+from halflit.data.numbers import as_numbers, texts
+from halflit.encoders.lookup import items_of
+from halflit.errors import InputError
+from halflit.pretrained import Embedder
+from halflit.progress import Listener
+
+MOST_CATEGORIES = 128  # get a feature each; rarer ones share as many more
+HASHED_WORDS = 1024
+
+
+class Reading(NamedTuple):
+    """What columns need while they read, and where they list the files that fail."""
+
+    device: torch.device
+    listener: Listener
+    alone: bool  # whether the table has just one column
+    unreadable: dict[int, str]
+
+
+@dataclass(frozen=True)
+class Column(ABC):
+    name: str
+    kind: str
+
+    @abstractmethod
+    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+        """(rows, features)"""
+
+    def _report(self, others: pd.Series, rows: int, listener: Listener) -> None:
+        if len(others):
+            found = f"{len(others):,} of its cells, such as {str(others.iloc[0])[:40]!r},"
+            if 2 * len(others) > rows:
+                raise InputError(f"The column {self.name!r} should hold {self.kind}s, but {found} do not.")
+            listener.notice(f"The column {self.name!r} holds {self.kind}s, so {found} count as missing.")
+
+
+@dataclass(frozen=True)
+class Number(Column):
+    offset: float  # a typical value; float32 would lose small changes on top of a large one
+
+    @classmethod
+    def fit(cls, cells: pd.Series) -> Self:
+        return cls(str(cells.name), "number", float(np.nan_to_num(pd.Series(as_numbers(sample_of(cells))[0]).median())))
+
+    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+        numbers, others = as_numbers(cells)
+        self._report(others, len(cells), reading.listener)
+        return (numbers - self.offset).clip(-1e38, 1e38)[:, None]
+
+
+@dataclass(frozen=True)
+class Category(Column):
+    values: list[str]  # a blank is one of them, where training had blanks
+    buckets: int  # for all other values, by a hash; with none, those are missing
+
+    @classmethod
+    def fit(cls, cells: pd.Series) -> Self:
+        rows, keys = _category_keys(cells)
+        counts = pd.Series(np.bincount(rows)).groupby(keys).sum().sort_values(ascending=False, kind="stable")
+        rare = min(max(len(counts) - MOST_CATEGORIES, 0), MOST_CATEGORIES)
+        return cls(str(cells.name), "category", counts.index[:MOST_CATEGORIES].tolist(), rare)
+
+    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+        rows, keys = _category_keys(cells)
+        own, width = {value: place for place, value in enumerate(self.values)}, len(self.values) + self.buckets
+        places = np.array([own.get(key, len(own) + crc32(key.encode()) % (self.buckets or 1)) for key in keys], int)
+        return np.vstack([np.eye(width, dtype=np.float32), np.full(width, np.nan, np.float32)])[places[rows]]
+
+
+@dataclass(frozen=True)
+class Date(Column):
+    day_first: bool | None
+
+    @classmethod
+    def fit(cls, cells: pd.Series) -> Self:
+        return cls(str(cells.name), "date", puts_day_first(cells))
+
+    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+        """The time, and its place in the year, the week and the day."""
+        times, others = as_dates(cells, self.day_first)
+        self._report(others, len(cells), reading.listener)
+        days = np.asarray((times.tz_localize(None).as_unit("s") - np.datetime64("2020-01-06")) / np.timedelta64(1, "D"))
+        turns = 2 * np.pi * np.column_stack([days / 365.2425 % 1, np.floor(days) % 7 / 7, days % 1])
+        return np.column_stack([days, np.sin(turns), np.cos(turns)])
+
+
+@dataclass(frozen=True)
+class Vector(Column):
+    width: int
+
+    @classmethod
+    def fit(cls, cells: pd.Series) -> Self:
+        return cls(str(cells.name), "vector", _as_vector(sample_of(cells).iloc[0]).size)
+
+    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+        vectors = np.full((len(cells), self.width), np.nan, np.float32)
+        for row, cell in cells[~is_blank(cells)].items():
+            if (vector := _as_vector(cell)).shape != (self.width,) or np.isinf(vector).any():
+                raise InputError(f"Row {row} of the column {self.name!r} is not a list of {self.width} finite numbers.")
+            vectors[row] = vector
+        return vectors
+
+
+@dataclass(frozen=True)
+class Words(Column):
+    """Text with no pretrained model: its hashed runs of characters, which need no spaces between words."""
+
+    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+        from sklearn.feature_extraction.text import HashingVectorizer
+
+        items, unreadable = items_of(cells, "text", alone=reading.alone)
+        reading.unreadable.update(unreadable)
+        hashing = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 4), n_features=HASHED_WORDS, dtype=np.float32)
+        return hashing.transform(item or "" for item in items).toarray()
+
+
+@dataclass(frozen=True)
+class Embedded(Column):
+    embedder: Embedder
+
+    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+        """It has no features at all where no cell could be read."""
+        items, unreadable = items_of(cells, self.kind, alone=reading.alone)
+        vectors, undecodable = self.embedder.embed(items, reading.device, reading.listener)
+        reading.unreadable.update(unreadable | undecodable)
+        return vectors
+
+
+PLAIN: dict[str, Any] = {"number": Number, "category": Category, "date": Date, "vector": Vector}
+
+
+def restore_column(description: dict[str, Any]) -> Column:
+    if "embedder" in description:
+        return replace(Embedded(**description), embedder=Embedder.restore(description["embedder"]))
+    return PLAIN.get(description["kind"], Words)(**description)
+
+
+def _category_keys(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's place among the distinct cells, and those cells as labels are compared."""
+    rows, distinct = pd.factorize(texts(cells))
+    return rows, np.array([spelling_key(label_text(cell) or "") for cell in distinct], dtype=object)
+
+
+def _as_vector(cell: Any) -> np.ndarray:
+    try:
+        return np.asarray(json.loads(cell) if isinstance(cell, str) else cell, np.float32)
+    except (ValueError, TypeError):
+        return np.zeros(0)
