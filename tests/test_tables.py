@@ -39,6 +39,7 @@ SAVED = {
     "empty rows.csv": CSV.replace("\n003", "\n\n,,,,,\n003").encode() + b",,,,,\n\n",
     "title.csv": f"Customers, 2024\n\n{CSV}".encode(),
     "padded title.csv": f"Customers,,,,,\n,,,,,\n{CSV}".encode(),
+    "notes.csv": f"Report,a,b,c,d,e\nBy,f,g,h,i,j\n\n{CSV}".encode(),
     "short rows.csv": CSV.replace(",\n", "\n").encode(),
     "totals.csv": f"{CSV}Total,99,99,,,\n".encode(),
     "units.csv": CSV.replace("\n", "\n,EUR,(a year),,,\n", 1).encode(),
@@ -196,3 +197,25 @@ def test_a_pool_and_a_test_file_may_be_saved_differently(halflit, tmp_path):
     TABLE.drop(columns="city").to_csv(tmp_path / "c.csv")
     refused = halflit("fit", tmp_path / "t.csv", "--test", tmp_path / "c.csv", "--out", tmp_path / "x", status=2)
     assert "'city'" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1,2,x\n4,5,y\n1,1,\n7,8,total",
+        "sum,2,x\nmax,5,y\nmin,1,\nsum,8,",
+        "hello,,\n4 of them came,5,1\n1 more to go,1,0\n7 days have gone,8,1",
+    ],
+)
+def test_rows_that_resemble_totals_or_units_are_kept(tmp_path, rows):
+    assert len(read(written(tmp_path, f"a,b,label\n{rows}\n"))) == 4
+
+
+@pytest.mark.parametrize("cells", [['"open', "fine", 'shut"'], ['"So," he said', 'a "b"', '"open']])
+def test_quotes_in_a_tsv_swallow_no_rows(tmp_path, cells):
+    text = "text\tlabel\n" + "".join(f"{cell}\tx\n" for cell in cells)
+    assert read(written(tmp_path, text, "t.tsv")).inputs.text.tolist() == cells
+    quoted = pd.DataFrame({"text": [*cells, "two\nlines"], "label": "x"})
+    for table in (quoted, quoted[:-1]):
+        saved = written(tmp_path, table.to_csv(sep="\t", index=False), "t.tsv")
+        assert read(saved).inputs.text.tolist() == table.text.tolist()

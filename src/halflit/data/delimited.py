@@ -2,9 +2,11 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -15,6 +17,9 @@ from halflit.progress import Listener
 
 SNIFFED = 20_000  # characters
 NO_DELIMITER = "\x1f"
+STRAY_QUOTE = re.compile(
+    r'(?:^|\t)"(?!(?:[^"\t\n]|"")*"\r?(?:\t|$))', re.MULTILINE
+)  # begins a cell that it does not wrap
 
 
 def read_delimited(path: Path, expected: Collection[str], listener: Listener) -> tuple[pd.DataFrame, str]:
@@ -36,12 +41,14 @@ def read_delimited(path: Path, expected: Collection[str], listener: Listener) ->
     delimiter = (dialect and dialect.delimiter) or ("\t" if path.suffix.lower() != ".csv" else ",")
 
     lines = io.StringIO(text, newline=None)
-    head = list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), HEAD_ROWS))
+    quoting: Any = csv.QUOTE_NONE if _is_unquoted_tsv(text) else csv.QUOTE_MINIMAL
+    delimiter = "\t" if quoting == csv.QUOTE_NONE else delimiter
+    head = list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting), HEAD_ROWS))
     header = find_header(path, head, expected, listener)
     if len(head[header]) == 1:  # then a comma in a cell is part of it
         delimiter = NO_DELIMITER
     lines.seek(0)
-    list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), header))
+    list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting), header))
     try:
         grid = pd.read_csv(
             lines,
@@ -50,6 +57,7 @@ def read_delimited(path: Path, expected: Collection[str], listener: Listener) ->
             dtype="string[pyarrow]",
             na_filter=False,
             skipinitialspace=True,
+            quoting=quoting,
         )
     except pd.errors.ParserError as error:
         raise InputError(
@@ -61,9 +69,15 @@ def read_delimited(path: Path, expected: Collection[str], listener: Listener) ->
             f"Row {wide[0]} below the header of {path} has more cells than the header: {grid.iloc[wide[0], 0]!r:.60}. "
             f"Put quotes around cells that hold {delimiter!r}."
         )
-    if '"' in text and len(grid) < text.strip().count("\n") + 1 - header:
+    if quoting != csv.QUOTE_NONE and '"' in text and len(grid) < text.strip().count("\n") + 1 - header:
         _refuse_open_quotes(path, lines, delimiter)
     return below_header(path, grid, listener), delimiter
+
+
+def _is_unquoted_tsv(text: str) -> bool:
+    """Text corpora have a line for each row, with as many tabs in each, and their quotes are part of the text."""
+    tabs = {line.count("\t") for line in text.split("\n") if line.strip()}
+    return len(tabs) == 1 and tabs != {0} and bool(STRAY_QUOTE.search(text))
 
 
 def _refuse_open_quotes(path: Path, lines: io.StringIO, delimiter: str) -> None:

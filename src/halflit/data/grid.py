@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from halflit.data.dates import look_like_dates
 from halflit.data.frames import is_blank, name_key
-from halflit.data.numbers import NO_VALUE, texts
+from halflit.data.numbers import NO_VALUE, as_numbers, texts
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
@@ -24,7 +25,9 @@ def find_header(path: Path, head: Sequence[Sequence[Any]], expected: Collection[
     full = [len(row) >= min(width, max(2, 0.7 * width)) for row in rows]
     # Below two full rows the data has begun, and a cell there that reads `label` is no header.
     begun = [number for number in range(len(rows)) if full[number]][2 if width <= 2 else 1 :]
-    candidates = range(begun[0] if begun and width > 1 else len(rows))
+    candidates = list(range(begun[0] if begun and width > 1 else len(rows)))
+    # An empty row may end a block of notes, though.
+    candidates += [number for number in range(1, len(rows)) if not rows[number - 1] and wanted & {*rows[number]}]
     header = max(candidates, key=lambda number: (len(wanted.intersection(rows[number])), full[number]))
     if above := [" ".join(map(str, row)).strip() for row, cells in zip(head, rows[:header], strict=False) if cells]:
         listener.notice(f"Left out, as it is above the header of {path.name}: {first_few(map(repr, above), 3):.200}.")
@@ -38,7 +41,7 @@ def below_header(path: Path, grid: pd.DataFrame, listener: Listener) -> pd.DataF
     names = [str(cell).strip() or f"column {number}" for number, cell in enumerate(grid.iloc[0], 1)]
     table = grid.iloc[1:].set_axis(names, axis=1)
     if len(table) > 3 and table.shape[1] > 2:
-        if _holds_totals(table.iloc[-1]):
+        if _ends_in_totals(table):
             listener.notice(f"Left out, as it holds totals: the last row of {path.name}.")
             table = table.iloc[:-1]
         if _holds_units(table.iloc[0], table.iloc[1:HEAD_ROWS]):
@@ -47,14 +50,22 @@ def below_header(path: Path, grid: pd.DataFrame, listener: Listener) -> pd.DataF
     return table.reset_index(drop=True)
 
 
-def _holds_totals(row: pd.Series) -> bool:
-    words = [name_key(cell) for cell in row[~is_blank(row)] if str(cell)[:1].isalpha()]
-    return len(words) == 1 and words[0] in TOTALS
+def _ends_in_totals(table: pd.DataFrame) -> bool:
+    """Whether the last row begins with a word such as `Total` that no row above has, and holds no other word."""
+    row = texts(table.iloc[-1]).reset_index(drop=True)
+    (place, first), *others = row[row != ""].items()
+    if name_key(first) not in TOTALS or any(cell[0].isalpha() for _, cell in others):
+        return False
+    return not (texts(table.iloc[:-1, place]) == first).any()
 
 
 def _holds_units(row: pd.Series, below: pd.DataFrame) -> bool:
-    """Whether its only cells are words that stand above numbers."""
+    """Whether its only cells are words that stand above numbers or dates."""
     written = texts(row).reset_index(drop=True)
     written = written[~written.str.lower().isin(NO_VALUE)]
     is_words = len(written) > 0 and not written.str.match(r"\W*\d").any()
-    return is_words and all(texts(below.iloc[:, place]).str.match(r"\W*\d").mean() > 0.8 for place in written.index)
+    return is_words and all(_holds_measures(below.iloc[:, place]) for place in written.index)
+
+
+def _holds_measures(cells: pd.Series) -> bool:
+    return pd.notna(as_numbers(cells)[0]).mean() > 0.8 or look_like_dates(cells)
