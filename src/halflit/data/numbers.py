@@ -12,7 +12,10 @@ NO_VALUE = ["", "na", "n/a", "nan", "null", "none", "nil", "?", "-", "--", ".", 
 NO_VALUE += ["infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "<na>"]
 
 PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_BEFORE = "[(+\\-\u2212$€£¥₹ ]{0,3}"
+_SIGNS = "[(+\\-\u2212$€£¥₹ \xa0]{0,3}"
+_BEFORE = rf"{_SIGNS}(?:(?:[A-Z]{{1,2}}\$|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?){_SIGNS})?"
+CLOCK = r"^(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([AaPp][Mm])?$"
+DIVISORS = {"%": 100, "k": 1e-3, "K": 1e-3, "M": 1e-6, "B": 1e-9, "bn": 1e-9}
 _AFTER = "(?:[eE][+-]?[0-9]+)?[ \xa0]?(?:[%$€£¥₹]|[A-Za-z°µ/]{1,4})?[)\\-]?"
 _GAPS = " \xa0\u202f'\u2019"
 MARKS = {".": ",", ",": "."}  # each decimal mark, and the mark for thousands that goes with it
@@ -30,7 +33,7 @@ def with_decimal_points(source: Path, table: pd.DataFrame, given: str | None, us
     mark that is `usual` in this form of file.
     """
     typed = {name: _typed(table[name]) for name in table}
-    fits = {name: pd.DataFrame({mark: _written_with(mark, cells) for mark in MARKS}) for name, cells in typed.items()}
+    fits = {name: _fit_of(cells) for name, cells in typed.items()}
     marked = {name: fit for name, fit in fits.items() if (fit.any(axis=1) & typed[name].str.contains(r"\D")).any()}
     numeric = [name for name, fit in marked.items() if 2 * fit.any(axis=1).sum() > (typed[name] != "").sum()]
     clear = {name: _clear_mark(fit) for name, fit in marked.items()}
@@ -46,23 +49,25 @@ def with_decimal_points(source: Path, table: pd.DataFrame, given: str | None, us
                     "thousands. Add --decimal=. or --decimal=, to say which mark is the decimal one."
                 )
             mark = ","
-        mark = mark or "."
-        plain = cells.str.replace(rf"(\d)[{MARKS[mark]}{_GAPS}](\d)", r"\1\2", regex=True).str.replace(",", ".")
-        if (changed := fit[mark] & (plain != cells)).any():
+        plain = _with_points(cells, fit, mark or ".")
+        if (changed := plain != cells).any():
             rewritten[name] = table[name].mask(changed, plain)
     return table.assign(**rewritten)
 
 
 def as_numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Float64 with NaN for what is missing, and the cells that are neither numbers nor missing."""
+    cells = cells.dt.total_seconds() if pd.api.types.is_timedelta64_dtype(cells) else cells
     if pd.api.types.is_numeric_dtype(cells):
         values = cells.to_numpy(np.float64, na_value=np.nan)
         return np.where(np.isfinite(values), values, np.nan), cells[:0]
     written = texts(cells)
+    if written.str.contains(f"[,{_GAPS}][0-9]").any():  # text that no reader has rewritten, as in a DataFrame
+        written = _with_points(written, fit := _fit_of(written), _clear_mark(fit) or ".")
     values = _plain_numbers(written)
     rest = written[np.isnan(values)]
     rest = rest[~rest.str.lower().isin(NO_VALUE)].str.normalize("NFKC")
-    dressed = _dressed_numbers(rest)
+    dressed = np.fmin(_dressed_numbers(rest), _seconds(rest)) if len(rest) else np.zeros(0)
     values[written.index.get_indexer(rest.index)] = dressed
     return np.where(np.isfinite(values), values, np.nan), rest[np.isnan(dressed)]
 
@@ -73,18 +78,37 @@ def _plain_numbers(written: pd.Series) -> np.ndarray:
 
 
 def _dressed_numbers(written: pd.Series) -> np.ndarray:
-    """Numbers with an accountant's minus, a currency, a percent sign or one unit for the whole column."""
-    parts = written.str.extract(rf"^({_BEFORE})({PLAIN}) ?([%$€£¥₹]|[^\W\d]{{1,4}}|°.?)?([)\-]?)$").fillna("")
+    """Numbers with an accountant's minus, a currency, a percent sign, a `k` or `M`, or one unit for the whole column."""
+    parts = written.str.extract(rf"^({_BEFORE})({PLAIN}) ?([%$€£¥₹]|(?:[^\W\d]|/){{1,4}}|°.?)?([)\-]?)$").fillna("")
     before, number, unit, after = (texts(parts[place]) for place in range(4))
-    if unit[unit != ""].nunique() > 1:
+    if len(units := set(unit) - {""}) > 1 and not units <= DIVISORS.keys():
         number = number.mask(unit != "", "")
     signs = np.where((before + after).str.contains("[(\\-\u2212]"), -1, 1)
-    return _plain_numbers(number) * signs / np.where(unit == "%", 100, 1)
+    return _plain_numbers(number) * signs / unit.map(DIVISORS).to_numpy(np.float64, na_value=1)
+
+
+def _seconds(written: pd.Series) -> np.ndarray:
+    """Times of day and durations, such as `13:05`, `1:05:00 PM` and `2 days, 3:00:00`."""
+    parts = written.str.extract(CLOCK)
+    days, hours, minutes, seconds = (_plain_numbers(texts(parts[place])) for place in range(4))
+    half = texts(parts[4]).str.lower()
+    hours = np.where(half == "", hours, hours % 12 + np.where(half == "pm", 12, 0))
+    return ((np.nan_to_num(days) * 24 + hours) * 60 + minutes) * 60 + np.nan_to_num(seconds)
 
 
 def _typed(cells: pd.Series) -> pd.Series:
     """The cells that are text, and "" in place of the others."""
     return texts(cells if cells.dtype != object else cells.where([isinstance(cell, str) for cell in cells]))
+
+
+def _fit_of(cells: pd.Series) -> pd.DataFrame:
+    """For each decimal mark, whether each cell is a number that is written with it."""
+    return pd.DataFrame({mark: _written_with(mark, cells) for mark in MARKS})
+
+
+def _with_points(cells: pd.Series, fit: pd.DataFrame, mark: str) -> pd.Series:
+    plain = cells.str.replace(rf"(\d)[{MARKS[mark]}{_GAPS}](\d)", r"\1\2", regex=True).str.replace(",", ".")
+    return plain.where(fit[mark], cells)
 
 
 def _written_with(mark: str, cells: pd.Series) -> pd.Series:
