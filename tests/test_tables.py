@@ -8,7 +8,7 @@ import torch
 from halflit import Classifier, InputError
 from halflit.data import Layout, read
 from halflit.data.dates import as_dates
-from halflit.data.kinds import kind_of
+from halflit.data.kinds import kind_of, kinds_in
 from halflit.data.numbers import as_numbers
 from halflit.progress import SILENT
 from halflit.randomness import CPU
@@ -165,6 +165,11 @@ RANDOM = np.random.default_rng(0)
         ("at", pd.date_range("2024", periods=50, freq="7min").time, "number"),
         ("wait", pd.to_timedelta(RANDOM.random(50), "D"), "number"),
         ("price", [f"${x:,.2f}" for x in RANDOM.random(50) * 10**5], "number"),
+        ("Body Mass Index", RANDOM.integers(15, 45, size=20), "number"),
+        ("account_number", RANDOM.choice(10**6, 200, replace=False), "id"),
+        ("shop_id", RANDOM.integers(9, size=200), "category"),
+        ("member", [1, None] * 9, "category"),
+        ("details", [{"size": 1}, {"size": 2}] * 9, "category"),
         ("point", ["[1, 2.5]", "[3, 4]"], "vector"),
     ],
 )
@@ -233,3 +238,14 @@ def test_quotes_in_a_tsv_swallow_no_rows(tmp_path, cells):
     for table in (quoted, quoted[:-1]):
         saved = written(tmp_path, table.to_csv(sep="\t", index=False), "t.tsv")
         assert read(saved).inputs.text.tolist() == table.text.tolist()
+
+
+@pytest.mark.parametrize("words", [[f"name{n}" for n in range(30)], ["too slow", "very good", "fine"] * 10])
+def test_row_numbers_do_not_change_the_only_real_column(words):
+    assert kinds_in(pd.DataFrame({"row": range(30), "text": words})) == {"row": "id", "text": "text"}
+
+
+def test_a_missing_text_file_is_not_read_as_its_path():
+    model = Classifier(encoder="none", steps=1).fit(["so good", "so bad"], ["a", "b"])
+    with pytest.raises(InputError, match=r"gone\.txt"):
+        model.predict(["notes/gone.txt"])

@@ -94,7 +94,9 @@ def holds_files(cells: pd.Series) -> bool:
     def is_file(cell: Any) -> bool:
         if isinstance(cell, str):
             return bool(medium_by_name(cell)) and "://" not in cell
-        return isinstance(cell, bytes | dict | os.PathLike | File | Image.Image) or _is_picture(cell)
+        if isinstance(cell, dict):
+            return not cell.keys().isdisjoint({"bytes", "path"})
+        return isinstance(cell, bytes | os.PathLike | File | Image.Image) or _is_picture(cell)
 
     sample = [] if pd.api.types.is_numeric_dtype(cells) else sample_of(cells, 100)
     return 2 * sum(map(is_file, sample)) > len(sample)

@@ -16,7 +16,9 @@ from halflit.data.numbers import as_numbers, texts
 Kind = Literal["number", "category", "date", "text", "image", "audio", "vector", "id", "constant"]
 UNUSED = ("id", "constant")
 
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|unnamed: \d+)$)|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|idx|unnamed: \d+)$|^(row.?)?(key|index)$)|[a-z]I[dD]$")
+SERIAL_NAME = re.compile(r"(?i)[\W_](number|no|nr|key)\.?$")  # ids only where no two are equal
+TEXT_PATH = re.compile(r"(?!\w+://)\S*[/\\]\S*\.txt")
 FEWEST_IDS = 10  # fewer cells than this may all differ by chance
 MOST_CATEGORIES = 50  # among cells of several words
 
@@ -49,6 +51,17 @@ def kind_in(frame: pd.DataFrame, name: str, *, keep_ids: bool = False) -> Kind:
     return kind_of(frame[name], alone=frame.shape[1] == 1, keep_ids=keep_ids)
 
 
+def kinds_in(frame: pd.DataFrame, *, keep_ids: bool = False) -> dict[str, Kind]:
+    """Row numbers or constants beside a table's one real column make no difference to it."""
+    kinds = {name: kind_in(frame, name, keep_ids=keep_ids) for name in frame}
+    real = [name for name, kind in kinds.items() if kind not in UNUSED] or [
+        name
+        for name, kind in kinds.items()
+        if kind == "id" and not ID_NAME.search(name) and kind_of(frame[name], alone=True) == "text"
+    ]
+    return kinds | {real[0]: kind_of(frame[real[0]], alone=True)} if len(real) == 1 else kinds
+
+
 def sole_column(frame: pd.DataFrame, kind: str, name: str) -> str | None:
     """The column that stands in for an absent one: that of a list or folder, or the only one of files of this kind."""
     if kind not in ("text", "image", "audio") or (kind == "text" and NAMELESS not in (name, *frame)):
@@ -64,7 +77,8 @@ def as_files(cells: pd.Series) -> list[File]:
 def text_cells(cells: pd.Series) -> list[Any]:
     """The cells as they are, or as `File`s where they name text files."""
     sample = sample_of(cells, 20)
-    return as_files(cells) if len(sample) and _names_files(sample, alone=False) else cells.tolist()
+    paths = all(isinstance(cell, str) and TEXT_PATH.fullmatch(cell) for cell in sample)  # even if none is there
+    return as_files(cells) if len(sample) and (paths or _names_files(sample, alone=False)) else cells.tolist()
 
 
 def _names_files(sample: pd.Series, alone: bool) -> bool:
@@ -85,15 +99,18 @@ def _kind_of_numbers(cells: pd.Series, keep_ids: bool) -> Kind:
     numbers = as_numbers(cells)[0]
     present = numbers[~np.isnan(numbers)]
     if not len(present) or present.min() == present.max():
-        return "constant"
+        return "category" if len(present) and is_blank(cells).any() else "constant"  # a 1 or nothing is a tick
     if keep_ids or len(present) < FEWEST_IDS or (present % 1).any():
         return "number"
     distinct = len(pd.unique(present))
     counts_up = np.mean(np.diff(present) == 1) > 0.95 and distinct >= len(present) / 4  # it may start again in a pool
     packed = np.ptp(present) < 2 * len(present) or bool((np.diff(present) > 0).all())
     long_codes = present.min() >= 1e7 and len(str(int(present.min()))) == len(str(int(present.max()))) != 10
-    named = bool(ID_NAME.search(str(cells.name))) and distinct > 0.5 * len(present)
-    return "id" if counts_up or named or (distinct == len(present) and (packed or long_codes)) else "number"
+    if counts_up or (distinct == len(present) and (packed or long_codes or SERIAL_NAME.search(str(cells.name)))):
+        return "id"
+    if ID_NAME.search(str(cells.name)):  # ids that repeat, as of shops, are codes with no order
+        return "id" if distinct > 0.5 * len(present) else "category"
+    return "number"
 
 
 def _kind_of_words(cells: pd.Series, sample: pd.Series) -> Kind:

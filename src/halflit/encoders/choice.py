@@ -12,7 +12,7 @@ import torch
 from halflit.data.audio import durations
 from halflit.data.frames import NAMELESS, as_frame, is_image_array, nameless, sample_of
 from halflit.data.images import decode
-from halflit.data.kinds import UNUSED, Kind, as_files, kind_in
+from halflit.data.kinds import UNUSED, Kind, as_files, kinds_in
 from halflit.data.media import PLURALS, Medium
 from halflit.encoders.columns import PLAIN, Embedded, Words
 from halflit.encoders.encoded import Encoded, Encoder
@@ -99,7 +99,7 @@ def choose_encoding(
 
 
 def _kinds(frame: pd.DataFrame, *, keep_ids: bool, from_scratch: bool) -> dict[str, Kind]:
-    kinds = {name: kind_in(frame, name, keep_ids=keep_ids) for name in frame}
+    kinds = kinds_in(frame, keep_ids=keep_ids)
     files = [name for name, kind in kinds.items() if kind in ("image", "audio")]
     if from_scratch and len(files) > 1:
         raise InputError(
