@@ -249,3 +249,13 @@ def test_a_missing_text_file_is_not_read_as_its_path():
     model = Classifier(encoder="none", steps=1).fit(["so good", "so bad"], ["a", "b"])
     with pytest.raises(InputError, match=r"gone\.txt"):
         model.predict(["notes/gone.txt"])
+
+
+def test_columns_that_give_the_label_away_are_left_out(tmp_path):
+    table = TABLE.assign(label_id=np.arange(60) % 2, remark=TABLE.label + " it is", label_source="by eye")
+    path, notices = written(tmp_path, table.to_csv(index=False)), Notices()
+    assert read(path, listener=notices).columns == ["income", "visits", "city", "joined", "label_source"]
+    for line in ["repeat the label: label_id.", "fill them in: remark.", "'id' of t.csv names the rows"]:
+        assert line in notices.text
+    assert read(path, Layout(inputs=("label_id", "remark"))).columns == ["label_id", "remark"]
+    assert "remark" in read(path, expected=["remark"]).columns

@@ -9,6 +9,7 @@ from halflit.data.delimited import read_delimited
 from halflit.data.examples import Examples, Layout
 from halflit.data.folder import list_files, read_folder
 from halflit.data.labels import clean_labels
+from halflit.data.leaks import without_leaks
 from halflit.data.media import medium_by_name
 from halflit.data.npz import read_npz
 from halflit.data.numbers import with_decimal_points
@@ -27,14 +28,15 @@ PARQUET = (".parquet", ".pq")
 def read(
     path: Path, layout: Layout = DEFAULT_LAYOUT, listener: Listener = SILENT, expected: Collection[str] = ()
 ) -> Examples:
-    """The names of `expected` columns help to tell a table's header from a title above it."""
+    """`expected` has the columns of the training data, where `path` is not that. They help to find a table's header."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    expected = [layout.label or "label", layout.id or "id", *(layout.inputs or ()), *filter(None, expected)]
-    examples = _read_folder(path, layout, listener) if path.is_dir() else _read_file(path, layout, expected, listener)
+    names = [layout.label or "label", layout.id or "id", *(layout.inputs or ()), *filter(None, expected)]
+    examples = _read_folder(path, layout, listener) if path.is_dir() else _read_file(path, layout, names, listener)
     if not len(examples):
         raise InputError(f"{path} has no rows.")
-    return replace(examples, labels=clean_labels(examples.labels, layout.missing_label, listener))
+    examples = replace(examples, labels=clean_labels(examples.labels, layout.missing_label, listener))
+    return examples if expected or layout.inputs else without_leaks(examples, layout.label or "label", listener)
 
 
 def _read_folder(path: Path, layout: Layout, listener: Listener) -> Examples:

@@ -33,6 +33,7 @@ def as_examples(
     inputs = inputs.assign(**files)
     if identifier in inputs and identifier not in files and not layout.inputs and inputs.shape[1] > 1:
         inputs = inputs.drop(columns=identifier)
+        listener.notice(f"The column {identifier!r} of {source.name} names the rows, and is not a feature.")
     no_column = f"It has no column {layout.label or 'label'!r}. Name one with --label: {first_few(table.columns, 50)}."
     return Examples(
         source=source,
