@@ -170,6 +170,9 @@ RANDOM = np.random.default_rng(0)
         ("shop_id", RANDOM.integers(9, size=200), "category"),
         ("member", [1, None] * 9, "category"),
         ("details", [{"size": 1}, {"size": 2}] * 9, "category"),
+        ("price", np.sort(RANDOM.choice(10**6, 200, replace=False)), "number"),
+        ("n", np.sort(RANDOM.choice(900, 200, replace=False)), "id"),
+        ("column 1", RANDOM.choice(10**5, 200, replace=False), "id"),
         ("point", ["[1, 2.5]", "[3, 4]"], "vector"),
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from halflit.data.frames import NAMELESS, find_column, objects
-from halflit.data.kinds import UNUSED, kind_in, sole_column
+from halflit.data.kinds import UNUSED, kind_in, kinds_in, sole_column
 from halflit.errors import InputError, first_few
 
 
@@ -85,8 +85,9 @@ class Examples:
         own, wanted = self.inputs, other.inputs
         if isinstance(own, pd.DataFrame) and isinstance(wanted, pd.DataFrame):
             found = {name: find_column(own, name) for name in wanted}
-            absent = [name for name in wanted if found[name] is None and kind_in(wanted, name) not in UNUSED]
-            if len(absent) == 1 and (stand_in := sole_column(own, kind_in(wanted, absent[0]), absent[0])) is not None:
+            kinds = kinds_in(wanted) if None in found.values() else {}
+            absent = [name for name in wanted if found[name] is None and kinds[name] not in UNUSED]
+            if len(absent) == 1 and (stand_in := sole_column(own, kinds[absent[0]], absent[0])) is not None:
                 found[absent.pop()] = stand_in
             if not absent:
                 return pd.DataFrame({name: own[source] for name, source in found.items() if source is not None})

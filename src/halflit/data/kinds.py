@@ -16,7 +16,7 @@ from halflit.data.numbers import as_numbers, texts
 Kind = Literal["number", "category", "date", "text", "image", "audio", "vector", "id", "constant"]
 UNUSED = ("id", "constant")
 
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|idx|unnamed: \d+)$|^(row.?)?(key|index)$)|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|idx|unnamed: \d+)$|^(row.?)?(key|index)$|^column 1$)|[a-z]I[dD]$")
 SERIAL_NAME = re.compile(r"(?i)[\W_](number|no|nr|key)\.?$")  # ids only where no two are equal
 TEXT_PATH = re.compile(r"(?!\w+://)\S*[/\\]\S*\.txt")
 FEWEST_IDS = 10  # fewer cells than this may all differ by chance
@@ -66,7 +66,9 @@ def sole_column(frame: pd.DataFrame, kind: str, name: str) -> str | None:
     """The column that stands in for an absent one: that of a list or folder, or the only one of files of this kind."""
     if kind not in ("text", "image", "audio") or (kind == "text" and NAMELESS not in (name, *frame)):
         return None
-    alike = [other for other in frame if kind_in(frame, other) in (kind, "constant" if other == NAMELESS else kind)]
+    alike = [
+        other for other, own in kinds_in(frame).items() if own in (kind, "constant" if other == NAMELESS else kind)
+    ]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -104,7 +106,7 @@ def _kind_of_numbers(cells: pd.Series, keep_ids: bool) -> Kind:
         return "number"
     distinct = len(pd.unique(present))
     counts_up = np.mean(np.diff(present) == 1) > 0.95 and distinct >= len(present) / 4  # it may start again in a pool
-    packed = np.ptp(present) < 2 * len(present) or bool((np.diff(present) > 0).all())
+    packed = np.ptp(present) < (10 if (np.diff(present) > 0).all() else 2) * len(present)  # a filter leaves gaps
     long_codes = present.min() >= 1e7 and len(str(int(present.min()))) == len(str(int(present.max()))) != 10
     if counts_up or (distinct == len(present) and (packed or long_codes or SERIAL_NAME.search(str(cells.name)))):
         return "id"

@@ -78,7 +78,7 @@ def _plain_numbers(written: pd.Series) -> np.ndarray:
 
 
 def _dressed_numbers(written: pd.Series) -> np.ndarray:
-    """Numbers with an accountant's minus, a currency, a percent sign, a `k` or `M`, or one unit for the whole column."""
+    """Numbers with an accountant's minus, a currency, a `%`, `k` or `M`, or one unit for the whole column."""
     parts = written.str.extract(rf"^({_BEFORE})({PLAIN}) ?([%$€£¥₹]|(?:[^\W\d]|/){{1,4}}|°.?)?([)\-]?)$").fillna("")
     before, number, unit, after = (texts(parts[place]) for place in range(4))
     if len(units := set(unit) - {""}) > 1 and not units <= DIVISORS.keys():

@@ -111,7 +111,10 @@ class Vector(Column):
         vectors = np.full((len(cells), self.width), np.nan, np.float32)
         for row, cell in cells[~is_blank(cells)].items():
             if (vector := _as_vector(cell)).shape != (self.width,) or np.isinf(vector).any():
-                raise InputError(f"Row {row} of the column {self.name!r} is not a list of {self.width} finite numbers.")
+                raise InputError(
+                    f"Row {row} of the column {self.name!r} is not a list of {self.width} finite numbers. "
+                    "Give lists of one length, or leave the column out with --columns."
+                )
             vectors[row] = vector
         return vectors
 
