@@ -262,3 +262,4 @@ def test_columns_that_give_the_label_away_are_left_out(tmp_path):
         assert line in notices.text
     assert read(path, Layout(inputs=("label_id", "remark"))).columns == ["label_id", "remark"]
     assert "remark" in read(path, expected=["remark"]).columns
+    assert "label size" in read(written(tmp_path, "x,label size,label\n1,5,a\n2,6,b\n3,7,\n")).columns

@@ -47,8 +47,8 @@ def _is_named_after(name: str, label: str) -> bool:
 
 
 def _pairs_off(cells: pd.Series, classes: Iterable[str]) -> bool:
-    """Whether each class has one value, and each value one class."""
+    """Whether each class has one value, and each value one class. With one row a class, any column would."""
     pairs = {
         (spelling_key(label_text(cell) or ""), name) for cell, name in set(zip(texts(cells), classes, strict=True))
     }
-    return len(pairs) == len(dict(pairs)) == len({name for _, name in pairs}) > 1
+    return len(cells) > len(pairs) == len(dict(pairs)) == len({name for _, name in pairs}) > 1
