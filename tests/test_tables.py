@@ -263,3 +263,10 @@ def test_columns_that_give_the_label_away_are_left_out(tmp_path):
     assert read(path, Layout(inputs=("label_id", "remark"))).columns == ["label_id", "remark"]
     assert "remark" in read(path, expected=["remark"]).columns
     assert "label size" in read(written(tmp_path, "x,label size,label\n1,5,a\n2,6,b\n3,7,\n")).columns
+
+
+def test_a_one_row_file_takes_the_decimal_mark_of_training(halflit, tmp_path):
+    rows = "".join(f"{row},5\t{'low' if row < 5 else 'high'}\n" for row in range(10))
+    halflit("fit", written(tmp_path, f"a\tlabel\n{rows}", "t.tsv"), "--out", tmp_path / "run", "--steps", 99)
+    halflit("predict", tmp_path / "run", written(tmp_path, "a\tb\n1,234\tx\n", "new.tsv"), "--out", tmp_path / "p.csv")
+    assert pd.read_csv(tmp_path / "p.csv").label.tolist() == ["low"]

@@ -199,9 +199,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self.method, self.selector, self.network, settings, rows=len(labels), classes=len(classes), **data
         )
         reject_unknown(settings, recipe.settings())
-        if (frame := as_frame(X)) is not None:  # embedding may take an hour, so try the labelled files first
-            rows = np.flatnonzero(labels >= 0)[:FIRST_LABELS]
-            refuse_unreadable(find_unreadable(frame.iloc[rows]))
+        if (
+            encoding.identity and (frame := as_frame(X)) is not None
+        ):  # embedding may take an hour, so try the labelled files first
+            refuse_unreadable(find_unreadable(frame, np.flatnonzero(labels >= 0)[:FIRST_LABELS]))
         return Fitting(classes, labels, validation, encoding, recipe, self._seed(), device, listener)
 
     def _note_features(self, X: Any) -> None:

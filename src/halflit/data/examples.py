@@ -30,6 +30,7 @@ class Examples:
     labels: np.ndarray  # text, or None for an unlabelled row
     ids: np.ndarray  # text as typed, or row numbers
     why_unlabelled: str  # how labels are given in this form, for the message when there are none
+    decimal: str | None = None  # the mark that the file's numbers showed
 
     def __len__(self) -> int:
         return len(self.inputs)

@@ -26,11 +26,11 @@ def texts(cells: pd.Series) -> pd.Series:
     return cells.astype("string[pyarrow]").fillna("").str.strip()
 
 
-def with_decimal_points(source: Path, table: pd.DataFrame, given: str | None, usual: str | None) -> pd.DataFrame:
+def with_decimal_points(source: Path, table: pd.DataFrame, usual: str | None) -> tuple[pd.DataFrame, str | None]:
     """Rewrite numbers that are stored as text, such as `1.234,5`, with a decimal point and no groups.
 
-    A cell such as `1,234` follows the `given` mark, or else the other cells of its column, the other columns, or the
-    mark that is `usual` in this form of file.
+    A cell such as `1,234` follows the other cells of its column, or else the other columns, or else the `usual` mark.
+    The mark that the file's cells showed is returned too.
     """
     typed = {name: _typed(table[name]) for name in table}
     fits = {name: _fit_of(cells) for name, cells in typed.items()}
@@ -38,9 +38,9 @@ def with_decimal_points(source: Path, table: pd.DataFrame, given: str | None, us
     numeric = [name for name, fit in marked.items() if 2 * fit.any(axis=1).sum() > (typed[name] != "").sum()]
     clear = {name: _clear_mark(fit) for name, fit in marked.items()}
     of_file = {clear[name] for name in numeric} - {None}
-    rewritten = {}
+    shown, rewritten = of_file.pop() if len(of_file) == 1 else None, {}
     for name, fit in marked.items():
-        mark = given or clear[name] or (next(iter(of_file)) if len(of_file) == 1 else usual)
+        mark = clear[name] or shown or usual
         cells = typed[name]
         if not mark and name in numeric and len(unclear := cells[fit.all(axis=1) & cells.str.contains("[.,]")]):
             if "," not in unclear.iloc[0]:
@@ -52,7 +52,7 @@ def with_decimal_points(source: Path, table: pd.DataFrame, given: str | None, us
         plain = _with_points(cells, fit, mark or ".")
         if (changed := plain != cells).any():
             rewritten[name] = table[name].mask(changed, plain)
-    return table.assign(**rewritten)
+    return table.assign(**rewritten), shown
 
 
 def as_numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:

@@ -60,7 +60,7 @@ def _read_file(path: Path, layout: Layout, expected: list[str], listener: Listen
             return as_examples(path, *read_parquet(path, [path]), layout, listener)
         case ".csv" | ".tsv" | ".tab":
             table, delimiter = read_delimited(path, expected, listener)
-            usual_mark = None if delimiter == ";" else "."
+            usual_mark = "." if delimiter == "," else layout.decimal or (None if delimiter == ";" else ".")
         case ".xlsx" | ".xlsm" | ".xls" | ".ods":
             table = read_workbook(path, expected, listener)
         case ".jsonl" | ".ndjson" | ".json":
@@ -73,7 +73,8 @@ def _read_file(path: Path, layout: Layout, expected: list[str], listener: Listen
                 ".npz file."
             )
     examples = as_examples(path, table, [path] * len(table), layout, listener)
-    return replace(examples, inputs=with_decimal_points(path, examples.inputs, layout.decimal, usual_mark))
+    inputs, shown = with_decimal_points(path, examples.inputs, usual_mark)
+    return replace(examples, inputs=inputs, decimal=shown)
 
 
 def _refuse_mixed_splits(folder: Path, names: list[str]) -> None:

@@ -51,7 +51,7 @@ class Encoding(NamedTuple):
     regime: Regime
     settings: tuple[Settings, ...]  # those that have an effect
     fit: Callable[[Listener, torch.device], tuple[Encoder, Encoded]]
-    identity: str = ""  # differs where the pretrained models do
+    identity: str = ""  # of the pretrained models; empty where there are none
 
 
 def choose_encoding(
@@ -84,7 +84,7 @@ def choose_encoding(
         name: _embedder(frame[name], kind, named.get(kind), embedding, finetune) for name, kind in media.items()
     }
     parts = (*columns, embedding) if embedders else columns
-    identity = " ".join([*(embedder.checkpoint.digest for embedder in embedders.values()), str(finetune)])
+    identity = " ".join(f"{embedder.checkpoint.digest} {finetune}" for embedder in embedders.values())
     if finetune:
         regime: Regime = "tokens" if kind == "text" else "photos"
         return Encoding(regime, parts, lambda listener, _: Trainable.fit(X, name, embedders[name], listener), identity)

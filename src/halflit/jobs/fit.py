@@ -21,7 +21,7 @@ def fit(classifier: Classifier, sources: Sources, out: Path, *, overwrite: bool,
     reading = time.perf_counter() - started
 
     classifier.fit(examples.inputs, examples.labels, validation=splits.validation_pair, listener=listener)
-    classifier.model_.layout = sources.layout
+    classifier.model_.layout = sources.layout_after(examples)
     pool = Predictions(classifier.label_distributions_, classifier.unreadable_)
     table = prediction_table(examples.ids, classifier.classes_, pool)[~examples.is_labelled]
     summary: dict[str, Any] = classifier.summary_ | {

@@ -45,11 +45,17 @@ class Sources:
         )
         return Splits(training, validation, test)
 
+    def layout_after(self, training: Examples) -> Layout:
+        """For other files, which may be too short to show their decimal mark."""
+        return replace(self.layout, decimal=self.layout.decimal or training.decimal)
+
     def _read_training(self, listener: Listener) -> Examples:
         examples = read(self.data, self.layout, listener)
         examples.require_labels()
         if self.unlabelled:
-            examples = examples.with_pool(read(self.unlabelled, self.layout, listener, examples.columns))
+            examples = examples.with_pool(
+                read(self.unlabelled, self.layout_after(examples), listener, examples.columns)
+            )
         if self.layout.missing_label is None:
             refuse_placeholders(examples)
         counts = Counter(examples.labels[examples.is_labelled])
@@ -60,7 +66,7 @@ class Sources:
 
     def _read_held_out(self, path: Path, training: Examples, listener: Listener) -> Examples:
         """Its labelled rows, with the classes spelt as in training."""
-        held_out = read(path, self.layout, listener, training.columns).labelled()
+        held_out = read(path, self.layout_after(training), listener, training.columns).labelled()
         held_out = held_out.in_form_of(training)
         refuse_unreadable(find_unreadable(held_out.inputs))
         names = {spelling_key(name): name for name in set(training.labels) if name}

@@ -13,6 +13,7 @@ from halflit.selectors.survey import Survey
 ANCHORS = 1024  # at least this many views of labelled rows are compared with, where augmenting can make them
 MOST_ANCHORS = 2048
 NEAREST = 3
+FEWEST_ROWS = 30  # for any verdict on a pool
 SHRINKAGE = 0.1  # of the within-class covariance, toward a sphere
 LOW = 0.25  # few foreign rows score above this quantile of the known rows' scores
 TWIN = 0.98  # the cosine above which two labelled rows count as one
@@ -59,7 +60,7 @@ class Nearness:
         """The estimated share of these rows that belong to the known classes; 1 unless the evidence is clear."""
         share = float((scores >= self._cut_off()).float().mean()) / (1 - LOW)
         standard_error = math.sqrt(LOW / (1 - LOW) * (1 / len(self.known) + 1 / len(scores)))
-        return 1.0 if share > 0.97 - 2 * standard_error else share
+        return 1.0 if share > 0.97 - 2 * standard_error or len(scores) < FEWEST_ROWS else share
 
     def _cut_off(self) -> Tensor:
         """A low score for a row of a known class: the lowest that plain, augmented or validation rows suggest."""
