@@ -56,7 +56,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         label_distributions_: the model's probabilities for every row of X.
         unreadable_: by row number, the unlabelled files that were skipped and why.
         foreign_: the unlabelled `rows` from most to least suspect, their `scores`, and how many are `flagged`.
-        summary_: the settings, timings and selection rounds of the run.
+        assessment_: the estimated `accuracy` on the pool, the same for `labelled_only`, and what they rest on.
+        summary_: those, and the settings, timings, curves, selection rounds and warnings of the run.
     """
 
     def __init__(
@@ -99,10 +100,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `validation` is an (X, y) pair of clean labelled rows, which steer selection and are not trained on.
         `listener` hears progress and notices. `callback` is given the trainer after every step.
         """
-        run = self._start(X, y, validation, self.given_settings(), listener)
+        run = self._start(X, y, validation, self.method, self.given_settings(), listener)
         run.train(callback)
 
         started = time.perf_counter()
+        self.assessment_ = run.assess()
         self._adopt(Model(run.classes, run.encoder, run.recipe.architecture, run.trainer.model, Layout()))
         self._note_features(X)
         self.label_distributions_, self.unreadable_ = self.model_.predict(run.encoded, run.trainer.device, listener)
@@ -113,7 +115,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self.transduction_[list(self.unreadable_)] = None
         self.foreign_ = run.foreign()
         run.seconds["predicting"] = time.perf_counter() - started
-        self.summary_ = run.summary(predicted)
+        self.summary_ = run.summary(predicted, self.assessment_)
         return self
 
     def select(
@@ -124,7 +126,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `budget`, by default 0.3, is their share of all the readable unlabelled rows.
         """
         settings = {"budget": getattr(self.selector, "budget", SubsetSelector.budget)} | self.given_settings()
-        run = self._start(X, y, validation, settings, listener)
+        run = self._start(X, y, validation, "mixmatch" if self.method == "auto" else self.method, settings, listener)
         return run.choose(run.recipe.budget.budget)
 
     def annotate(self, X: Any, *, listener: Listener = SILENT) -> Predictions:
@@ -189,14 +191,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, model: Model) -> None:
         self.model_, self.classes_ = model, model.classes
 
-    def _start(self, X: Any, y: Any, validation: Any, settings: dict[str, Any], listener: Listener) -> Fitting:
+    def _start(
+        self, X: Any, y: Any, validation: Any, method: str | Method, settings: dict[str, Any], listener: Listener
+    ) -> Fitting:
         classes, labels = checked_labels(X, y)
         if len(classes) == 1:
             raise InputError(f"The labels hold only one class, {str(classes[0])!r}. Label rows of at least two.")
         device, encoding = choose_device(self.device), self.encoding(X, listener)
         data: dict[str, Any] = {"regime": encoding.regime, "encoding": encoding.settings, "listener": listener}
+        data["labels"] = np.count_nonzero(labels >= 0)
         recipe = choose_recipe(
-            self.method, self.selector, self.network, settings, rows=len(labels), classes=len(classes), **data
+            method, self.selector, self.network, settings, rows=len(labels), classes=len(classes), **data
         )
         reject_unknown(settings, recipe.settings())
         if (

@@ -7,17 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from halflit.assessment import Assessment, assess, diagnose
 from halflit.auto import Recipe
 from halflit.data.labels import class_numbers
 from halflit.data.media import name_skipped, refuse_unreadable
 from halflit.encoders import Encoding
 from halflit.errors import InputError, first_few
-from halflit.methods import SemiSupervised
+from halflit.guessers import Accuracy
+from halflit.methods import Guided, SemiSupervised
 from halflit.progress import Listener
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import Nearness, RoundSelector
 from halflit.selectors.selector import sample, share_of
-from halflit.training import Trainer
+from halflit.training import Progress, Trainer
+
+CURVE_POINTS = 100
 
 
 class Foreign(NamedTuple):
@@ -57,11 +61,14 @@ class Fitting:
             )
         held_out = torch.arange(len(self.readable), len(rows))
         self.trainer = self.recipe.trainer(self.encoder, rows, pool_labels, len(self.classes), seed, device, held_out)
+        self.regime, self.history = encoding.regime, list[Progress]()
         self.seconds = {"encoding": time.perf_counter() - started}
 
     def train(self, callback: Callable[[Trainer], None] | None = None, until: int | None = None) -> None:
         started, until = time.perf_counter(), self.trainer.schedule.steps if until is None else until
-        for step, _ in zip(range(1, until + 1), self.trainer, strict=False):
+        for step, progress in zip(range(1, until + 1), self.trainer, strict=False):
+            if (until - step) % (until // CURVE_POINTS + 1) == 0:
+                self.history.append(progress)
             if callback:
                 callback(self.trainer)
             self.listener.advance("Training", step, until)
@@ -73,13 +80,19 @@ class Fitting:
         trainer, selector = self.trainer, self.trainer.selector
         if not len(trainer.unlabelled):
             raise InputError("No row is unlabelled, so there is nothing to select.")
-        if not isinstance(selector, RoundSelector) or not isinstance(trainer.method, SemiSupervised):
-            raise InputError("Selecting needs a method other than supervised, and a selector other than all or ds3l.")
+        has_evidence = isinstance(trainer.method, SemiSupervised) and not isinstance(trainer.method, Guided)
+        if not isinstance(selector, RoundSelector) or not has_evidence:
+            raise InputError("Selecting needs a method such as mixmatch, and a selector other than all or ds3l.")
         self.train(until=selector.round_starts(trainer.schedule.steps)[-1])
         with seeded(derive_seed(trainer.seed, "choice"), trainer.device):
             candidates = sample(trainer.unlabelled, len(trainer.unlabelled))
             chosen = selector.choose(trainer.survey(), candidates, share_of(candidates, budget)).rows
         return self.readable[chosen.cpu().numpy()]
+
+    def assess(self) -> Assessment:
+        with seeded(derive_seed(self.trainer.seed, "assessment"), self.trainer.device):
+            found = assess(self.trainer, on_vectors=self.regime == "vectors")
+        return found._replace(checked=self.readable[found.checked])
 
     def foreign(self) -> Foreign:
         trainer = self.trainer
@@ -92,7 +105,7 @@ class Fitting:
         rows = self.readable[trainer.unlabelled[order].cpu().numpy()]
         return Foreign(rows, 1 - ranked.cpu().double().numpy(), round((1 - nearness.native_share(scores)) * len(rows)))
 
-    def summary(self, predicted: np.ndarray) -> dict[str, Any]:
+    def summary(self, predicted: np.ndarray, assessment: Assessment) -> dict[str, Any]:
         """A round's class mix counts the rows drawn in one pass, by the final model's `predicted` classes."""
         trainer = self.trainer
         rounds = [
@@ -104,7 +117,20 @@ class Fitting:
             }
             for done in trainer.rounds
         ]
+        warnings = diagnose(trainer, self.history, self.classes, predicted[self.readable])
+        if assessment.fell_back:
+            self.listener.notice(
+                "The held-out labels spoke against the pool's structure, so the model leans on the labels."
+            )
+        for message in warnings.values():
+            self.listener.notice(message)
+        curves = ("step", "labelled_loss", "unlabelled_loss", "used")
         return {
+            "accuracy": _interval(assessment.accuracy) | {"basis": assessment.basis},
+            "labelled_only": _interval(assessment.labelled_only),
+            "guessers": assessment.guessers,
+            "fell_back": assessment.fell_back,
+            "warnings": warnings,
             "settings": self.recipe.describe() | {"seed": trainer.seed},
             "encoders": [embedder.checkpoint.source for embedder in self.encoder.embedders],
             "hardware": {"device": str(trainer.device), "bf16": trainer.bf16, "threads": torch.get_num_threads()},
@@ -112,6 +138,7 @@ class Fitting:
             "labels": self._tally(self.labels[self.labels >= 0]),
             "seconds": self.seconds,
             "rounds": rounds,
+            "curves": {name: [round(float(getattr(done, name)), 5) for done in self.history] for name in curves},
         }
 
     def _tally(self, numbers: np.ndarray) -> dict[str, int]:
@@ -140,6 +167,10 @@ class Fitting:
         return rows[torch.from_numpy(labels >= 0)], torch.tensor(
             [numbers[classes[label].item()] for label in labels[labels >= 0]]
         )
+
+
+def _interval(accuracy: Accuracy | None) -> dict[str, Any]:
+    return accuracy._asdict() if accuracy else dict.fromkeys(Accuracy._fields)
 
 
 def _count_rows(X: Any) -> int:

@@ -13,10 +13,13 @@ from halflit.settings import Settings
 
 Table = dict[str, dict[str, Any]]
 
+_GUIDED = {"steps": 400, "learning_rate": 0.01, "weight_decay": 0.05, "batch_size": 32, "unlabelled_batch_size": 384}
+_GUIDED |= {"width": 256, "noise": 0.2, "pull": 0.0}
 VECTORS: Table = {
     "*": {"learning_rate": 0.003, "batch_size": 64, "unlabelled_batch_size": 128, "weight_decay": 1.0, "noise": 0.3},
     "pi-model": {"weight": 2.0},
     "vat": {"epsilon": 0.1, "entropy_weight": 0.5},
+    **dict.fromkeys(("committee", "poisson", "label-spreading"), _GUIDED),
     "ict": {"weight": 10.0, "alpha": 0.1},
     "mixmatch": {"distance": "cross-entropy", "weight": 2.0, "temperature": 0.5, "alignment": 0.5},
 }

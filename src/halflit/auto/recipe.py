@@ -12,11 +12,13 @@ from halflit.auto.presets import Preset
 from halflit.encoders import Encoder, build_network
 from halflit.encoders.pixels import PixelSettings
 from halflit.errors import InputError, look_up
-from halflit.methods import METHODS, Method, SemiSupervised, Supervised
+from halflit.methods import METHODS, Guided, Method, SemiSupervised, Supervised
+from halflit.methods.guided import MOST_LABELS
 from halflit.networks import NETWORKS, Architecture, Regime
 from halflit.progress import SILENT, Listener
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import SELECTORS, Selector, SubsetSelector
+from halflit.selectors.adaptive import Screening
 from halflit.settings import PositiveShare, Settings, configure
 from halflit.training import NeighbourPool, Pool, Schedule, Trainer
 
@@ -97,6 +99,12 @@ def asks_for_scratch(network: str, settings: Mapping[str, Any]) -> bool:
     return network in ("cnn", "wrn-28-2") or settings.get("preset") == "paper" or not names.isdisjoint(settings)
 
 
+def _automatic(settings: Mapping[str, Any], regime: Regime, labels: int) -> str:
+    """The committee reads vectors, and a limited number of labels. A setting that only MixMatch has asks for it."""
+    theirs = (asdict(METHODS["mixmatch"]) | asdict(SELECTORS["auto"])).keys() - asdict(METHODS["committee"]).keys()
+    return "committee" if regime == "vectors" and labels <= MOST_LABELS and theirs.isdisjoint(settings) else "mixmatch"
+
+
 def choose_recipe(
     method: str | Method,
     selector: str | Selector,
@@ -107,11 +115,12 @@ def choose_recipe(
     rows: int,
     encoding: tuple[Settings, ...] = (),
     classes: int = 10,
+    labels: int = 0,
     listener: Listener = SILENT,
 ) -> Recipe:
     """A part given by name takes the regime's defaults; one given as an object keeps its own. `settings` win."""
     preset = configure(Preset(), settings)
-    methods = {"auto": METHODS["mixmatch"]} | METHODS
+    methods = {"auto": METHODS[_automatic(settings, regime, labels)]} | METHODS
     networks = {"auto": NETWORKS[preset.network(regime)]} | NETWORKS
     method_name = (look_up(methods, method, "method") if isinstance(method, str) else method).name
     values = preset.values(method_name, regime=regime, rows=rows) | dict(settings)
@@ -124,6 +133,8 @@ def choose_recipe(
     chosen_method, chosen_selector = resolve(method, methods, "method"), resolve(selector, SELECTORS, "selector")
     if isinstance(method, str) and "weight" not in settings and preset.preset == "default":
         chosen_method = chosen_method.for_classes(classes)
+    if selector == "auto" and isinstance(chosen_method, Guided):
+        chosen_selector = Screening()
     uses_pool = isinstance(chosen_method, SemiSupervised)
     if selector not in ("auto", "all") and not uses_pool:
         listener.notice(f"The method {method_name} uses no unlabelled rows, so nothing is selected.")

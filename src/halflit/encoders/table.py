@@ -19,7 +19,7 @@ from halflit.progress import Listener
 from halflit.randomness import CPU
 
 # Factors that put two rows which differ in such a column about as far apart as two which differ in a number.
-WEIGHTS = {"number": 1.0, "category": 0.5, "date": 0.5}
+WEIGHTS = {"number": 1.0, "category": 0.75, "date": 0.5}
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """Numeric rows, standardised so that no column's unit matters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from scipy.special import ndtr
 from sklearn.utils import check_array, gen_batches
 
 from halflit.encoders.encoded import Encoded, Encoder
@@ -16,6 +17,8 @@ LIMIT = 8.0  # standard deviations; a far-away value must not overflow the netwo
 STATISTICS_ROWS = 20_000
 TAIL = 0.02
 CHUNK = 2048
+NORMAL_SCORES = np.linspace(-3, 3, 25)
+HEAVY = 4  # the middle 95% of a bell curve is 2.7 times as wide as its middle 55%, and of a log-normal one 4.4 times
 
 
 @dataclass(frozen=True)
@@ -25,19 +28,22 @@ class Vectors(Encoder):
     scale: list[float]  # a factor; 0 for a column that never varied
     columns: list[str] | None = None  # a DataFrame's, in a model of format 1
     largest_weight: float = 1.0
+    quantiles: dict[str, list[float]] = field(default_factory=dict)  # by number, of each column with a heavy tail
 
     @classmethod
     def fit(cls, X: Any, weights: Any = 1) -> tuple[Self, Encoded]:
         """Each column gets the deviation in `weights`."""
         array = _as_array(X)
         rows = np.random.default_rng(0).permutation(len(array))[:STATISTICS_ROWS]
-        sample = _without_outliers(array[np.sort(rows)].astype(np.float64))
+        values = array[np.sort(rows)].astype(np.float64)
+        quantiles = _heavy_tails(values)
+        sample = _without_outliers(_tamed(values, quantiles))
         low, high = sample.min(0), sample.max(0)
         # Dividing a rare 0/1 column by its deviation would let it drown the others.
         two_valued = ((sample == low) | (sample == high)).all(0)
         spread = np.ma.where(two_valued, (high - low) / 2, sample.std(0))
         scale = (1 / spread).filled(0) * weights
-        encoder = cls(sample.mean(0).filled(0).tolist(), scale.tolist(), largest_weight=float(np.max(weights)))
+        encoder = cls(sample.mean(0).filled(0).tolist(), scale.tolist(), None, float(np.max(weights)), quantiles)
         return encoder, encoder._standardise(array)
 
     @property
@@ -64,9 +70,25 @@ class Vectors(Encoder):
         centre, scale = (torch.tensor(values, dtype=torch.float64) for values in (self.centre, self.scale))
         rows, limit = torch.empty(array.shape), LIMIT * self.largest_weight
         for chunk in gen_batches(len(array), CHUNK):
-            values = torch.from_numpy(array[chunk].astype(np.float64))
+            values = torch.from_numpy(_tamed(array[chunk].astype(np.float64), self.quantiles))
             rows[chunk] = values.sub_(centre).mul_(scale).clamp_(-limit, limit).nan_to_num_(0)
         return Encoded(rows, {})
+
+
+def _heavy_tails(sample: np.ndarray) -> dict[str, list[float]]:
+    """A few huge values would leave all the others looking alike. Columns that are mostly one value do not count."""
+    ordered, last = np.sort(sample, axis=0), np.maximum((~np.isnan(sample)).sum(0) - 1, 0)
+    knots = np.take_along_axis(ordered, np.rint(ndtr(NORMAL_SCORES)[:, None] * last).astype(int), axis=0)
+    (low, lower), (upper, high) = knots[[4, 9]], knots[[15, 20]]  # at 2 and 0.75 deviations
+    heavy = (last >= 50) & (lower < knots[12]) & (knots[12] < upper) & (high - low > HEAVY * (upper - lower))
+    return {str(column): knots[:, column].tolist() for column in np.flatnonzero(heavy)}
+
+
+def _tamed(values: np.ndarray, quantiles: dict[str, list[float]]) -> np.ndarray:
+    """In place, each heavy-tailed column becomes the bell curve that has the same ranks."""
+    for column, knots in quantiles.items():
+        values[:, int(column)] = np.interp(values[:, int(column)], knots, NORMAL_SCORES)
+    return values
 
 
 def _without_outliers(sample: np.ndarray) -> np.ma.MaskedArray:

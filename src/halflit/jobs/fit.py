@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from halflit.classifier import Classifier
+from halflit.data import Examples
+from halflit.hardware import choose_device
 from halflit.jobs.apply import score
 from halflit.jobs.sources import Sources
 from halflit.model import Predictions
-from halflit.progress import Listener
+from halflit.progress import SILENT, Listener
 from halflit.report.predictions import foreign_table, prediction_table
 from halflit.report.run import check_run_folder, write_run
 
@@ -25,7 +27,6 @@ def fit(classifier: Classifier, sources: Sources, out: Path, *, overwrite: bool,
     pool = Predictions(classifier.label_distributions_, classifier.unreadable_)
     table = prediction_table(examples.ids, classifier.classes_, pool)[~examples.is_labelled]
     summary: dict[str, Any] = classifier.summary_ | {
-        "accuracy": {"estimate": None, "low": None, "high": None},
         "validation": score(classifier, validation, listener) if validation else None,
         "test": score(classifier, test, listener) if test else None,
         "diagnostics": {
@@ -34,6 +35,19 @@ def fit(classifier: Classifier, sources: Sources, out: Path, *, overwrite: bool,
             "unreadable": list(classifier.unreadable_.values()),
         },
     }
+    if test and (shared := count_shared(classifier, examples.labelled(), test)):
+        summary["warnings"]["overlap"] = (
+            f"{shared:,} of the {len(test):,} test rows equal a labelled row, so the test score may flatter the model."
+        )
+        listener.notice(summary["warnings"]["overlap"])
     summary["seconds"] = {"reading": reading, **summary["seconds"], "total": time.perf_counter() - started}
     write_run(out, classifier, table, foreign_table(examples.ids, classifier.foreign_), summary)
     return summary
+
+
+def count_shared(classifier: Classifier, labelled: Examples, test: Examples) -> int:
+    """How many test rows the model cannot tell from a labelled one."""
+    device = choose_device(classifier.device)
+    known, rows = (classifier.model_.encoder.encode(part.inputs, SILENT, device).rows for part in (labelled, test))
+    seen = {row.tobytes() for row in known.numpy()}
+    return sum(row.tobytes() in seen for row in rows.numpy())

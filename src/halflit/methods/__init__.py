@@ -4,6 +4,7 @@ from halflit.methods.entropy_minimization import EntropyMinimization
 from halflit.methods.fixmatch import FixMatch
 from halflit.methods.flexmatch import FlexMatch
 from halflit.methods.freematch import FreeMatch
+from halflit.methods.guided import Committee, Guided, LabelSpreading, Poisson
 from halflit.methods.ict import ICT
 from halflit.methods.mean_teacher import MeanTeacher
 from halflit.methods.method import Method, SemiSupervised, TargetMatching
@@ -30,6 +31,9 @@ METHODS: dict[str, Method] = {
         FixMatch(),
         FlexMatch(),
         FreeMatch(),
+        LabelSpreading(),
+        Poisson(),
+        Committee(),
     )
 }
 
@@ -38,15 +42,19 @@ __all__ = [
     "METHODS",
     "VAT",
     "Batch",
+    "Committee",
     "EntropyMinimization",
     "FixMatch",
     "FlexMatch",
     "FreeMatch",
+    "Guided",
+    "LabelSpreading",
     "MeanTeacher",
     "Method",
     "MixMatch",
     "PiModel",
     "Plan",
+    "Poisson",
     "PseudoLabel",
     "SemiSupervised",
     "Step",

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from halflit.selectors.nearness import Nearness
 from halflit.selectors.quotas import rank_within
-from halflit.selectors.selector import RoundSelector, Selection, sample, share_of
+from halflit.selectors.selector import RoundSelector, Selection, Selector, sample, share_of
 from halflit.selectors.survey import Survey
 from halflit.settings import Count, Fraction
 
@@ -62,6 +62,21 @@ class Adaptive(RoundSelector):
         ranked = logits.softmax(1).amax(1).argsort(descending=True, stable=True)
         classes = logits[ranked].argmax(1)
         return ranked[(self._repeats(classes) == 1) | _leads_its_class(classes, SURE)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Screening(Selector):
+    """`auto` for a method that fixes its guesses before training, and allows for rare classes itself."""
+
+    name = "auto"
+
+    def screen(self, survey: Survey) -> Tensor:
+        nearness = Nearness(survey)
+        share = nearness.native_share(nearness.scores(sample(survey.unlabelled, PROBE_ROWS)))
+        if share == 1:
+            return survey.unlabelled
+        nearest = nearness.scores(survey.unlabelled).topk(share_of(survey.unlabelled, max(share, LEAST_SHARE)))
+        return survey.unlabelled[nearest.indices]
 
 
 def _nearest(scores: Tensor, logits: Tensor, share: float) -> Tensor:

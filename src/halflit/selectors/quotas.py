@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from halflit.ingredients.ranks import rank_within
+
 
 class Quotas(NamedTuple):
     classes: Tensor  # of each row
@@ -30,10 +32,3 @@ class Quotas(NamedTuple):
 
     def _tally(self, classes: Tensor) -> Tensor:
         return classes.bincount(minlength=len(self.room))
-
-
-def rank_within(groups: Tensor) -> Tensor:
-    """For each entry, how many earlier entries are in its group."""
-    ordered, order = groups.sort(stable=True)
-    ranks = torch.arange(len(groups), device=groups.device) - torch.searchsorted(ordered, ordered)
-    return ranks.scatter(0, order, ranks)

@@ -28,6 +28,10 @@ class Selector(Settings):
         """The steps before which `select` is called."""
         return []
 
+    def screen(self, survey: Survey) -> Tensor:
+        """The rows that a method may study before training."""
+        return survey.unlabelled
+
     def select(self, survey: Survey) -> Selection:
         return Selection(survey.unlabelled)
 

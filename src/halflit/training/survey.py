@@ -25,7 +25,7 @@ class RunSurvey:
 
     def __init__(self, trainer: "Trainer", visits: int) -> None:
         self._trainer, self.visits = trainer, visits
-        self.unlabelled, self.labelled, self.validation = trainer.unlabelled, trainer.labelled, trainer.validation
+        self.unlabelled, self.labelled, self.validation = trainer.candidates, trainer.labelled, trainer.validation
         self.labels = trainer.labels
         self.learning_rate = trainer.schedule.learning_rate_at(trainer.step)
         method, progress = trainer.method, trainer.step / trainer.schedule.steps

@@ -12,7 +12,7 @@ from torch.nn import functional
 from halflit.errors import Diverged, InputError
 from halflit.hardware import choose_device, prefer_channels_last, uses_bf16
 from halflit.ingredients import WeightEMA, cross_entropy, fit_gate
-from halflit.methods import Method, MixMatch, SemiSupervised, Step
+from halflit.methods import Guided, Method, MixMatch, SemiSupervised, Step
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import Lesson, Selector
 from halflit.training.inference import evaluating, modes_of, predict_probabilities, restore_modes
@@ -30,6 +30,7 @@ class Progress:
     steps: int
     labelled_loss: Tensor
     unlabelled_loss: Tensor  # before its weight
+    used: Tensor  # the share of the unlabelled batch that added to the loss
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Trainer:
         self.validation = torch.as_tensor(validation, dtype=torch.long, device=self.device)
         training_labels = self.labels.index_fill(0, self.validation, -1)
         self.labelled = (training_labels >= 0).nonzero()[:, 0]
-        self.unlabelled = (self.labels < 0).nonzero()[:, 0]
+        self.unlabelled = self.candidates = (self.labels < 0).nonzero()[:, 0]  # a guided method narrows the latter
         if not len(self.labelled):
             raise InputError("No row is labelled. Give at least one row of each class its class number.")
         if (self.labels[self.validation] < 0).any():
@@ -94,7 +95,7 @@ class Trainer:
         self.optimiser = self.schedule.build_optimiser(self.network)
         # An average that reached back over much of a short run would be mostly untrained weights.
         self.ema = WeightEMA(self.network, min(self.schedule.ema_decay, max(0, 1 - 10 / self.schedule.steps)))
-        self.memory = self.method.start(training_labels, self.classes).to(self.device)
+        self.memory: Any = self.method.start(training_labels, self.classes).to(self.device)
         self.step = 0
         with self._seeded("weigher"):
             self.weigher = self.selector.weigher(self.classes)
@@ -113,6 +114,8 @@ class Trainer:
         round_ends = dict(zip(starts, [*starts[1:], steps], strict=False))
         while self.step < steps:
             restore_modes(self._modes)  # the caller may have evaluated the network between steps
+            if self.step == 0 and isinstance(self.method, Guided):
+                self._study(self.method)
             if self.step in round_ends:
                 self._select(round_ends[self.step])
             with self._seeded("step"), torch.enable_grad():
@@ -140,7 +143,7 @@ class Trainer:
         """What a selector may know at this step."""
         return RunSurvey(self, visits)
 
-    def _take_step(self) -> tuple[Tensor, Tensor]:
+    def _take_step(self) -> tuple[Tensor, Tensor, Tensor]:
         method = self.method
         ids = self._unlabelled_batches[self.step - self._subset_start]
         if isinstance(method, SemiSupervised) and method.include_labelled:
@@ -151,14 +154,14 @@ class Trainer:
             labelled_logits, logits = step.forward(plan.labelled, plan.views, plan.mixing)
 
         loss = labelled_loss = cross_entropy(labelled_logits, plan.labels.detach()).mean()
-        unlabelled_loss = torch.zeros_like(loss)
+        unlabelled_loss = used = torch.zeros_like(loss)
         if isinstance(method, SemiSupervised):
             weight = method.weight_at(step.progress) * fit_gate(labelled_logits, plan.labels, method.caution)
             losses = method.loss(logits, plan) * self.row_weights[ids]
             if self.weigher:
                 losses = losses * self.weigher(self._lesson(logits.mean(0), weight * losses, labelled_loss))
             unlabelled_loss = losses.mean() + method.batch_loss(logits, plan, step)
-            loss = loss + weight * unlabelled_loss
+            loss, used = loss + weight * unlabelled_loss, (weight * losses.detach() != 0).float().mean()
 
         for group in self.optimiser.param_groups:
             group["lr"] = self.schedule.learning_rate_at(self.step)
@@ -168,7 +171,7 @@ class Trainer:
         self.ema.update(self.step)
         with torch.no_grad():
             method.update(step, plan, logits.detach())
-        return labelled_loss.detach(), unlabelled_loss.detach()
+        return labelled_loss.detach(), unlabelled_loss.detach(), used
 
     def step_on(self, ids: Tensor) -> Step:
         labelled = self._labelled_batches[self.step]
@@ -189,6 +192,20 @@ class Trainer:
         return Lesson(
             self.network, logits, losses, labelled_loss, rate, self.pool.batch(outer).weak(), self.labels[outer]
         )
+
+    def _study(self, method: Guided) -> None:
+        started, survey = time.perf_counter(), self.survey()
+
+        def vectors(rows: Tensor) -> Tensor:
+            is_pretrained = getattr(self.network, "mix_features", False)
+            return survey.observe(rows)[0] if is_pretrained else self.pool.fetch(rows).flatten(1).float()
+
+        with self._seeded("study"):
+            kept = self.selector.screen(survey)
+            if len(kept) < len(self.unlabelled):
+                self.rounds.append(Round(0, kept.cpu(), kept.cpu(), time.perf_counter() - started))
+            self.candidates = method.study(self.memory, vectors, self.labels, self.validation, kept)
+        self._train_on(self.candidates)
 
     def _select(self, until: int) -> None:
         started = time.perf_counter()

@@ -1,0 +1,113 @@
+"""How good a trained model is, as far as the labels at hand can tell, and what looks wrong with it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from halflit.errors import first_few
+from halflit.guessers import Accuracy, Verdict
+from halflit.guessers.accuracy import weighted_checks
+from halflit.guessers.committee import FEWEST_CHECKS, LABELLED_ONLY
+from halflit.ingredients.calibration import sharpness_for
+from halflit.methods import SemiSupervised
+from halflit.methods.guided import Guesses
+from halflit.networks.head import find_head
+from halflit.training import Progress, Trainer
+from halflit.training.inference import evaluating
+
+SAMPLE = 4000  # rows of the pool
+FALLBACK = 0.6  # the labelled-only guessers' weight from which a run says that it leant on them
+
+
+class Assessment(NamedTuple):
+    accuracy: Accuracy | None  # on the pool, with a 90% interval
+    labelled_only: Accuracy | None  # the same, without the unlabelled rows
+    basis: str  # what those rest on, or why there are none
+    checked: np.ndarray  # the labelled rows that were predicted without their own label
+    held_out: np.ndarray  # (checked rows, classes): those predictions
+    guessers: dict[str, float]  # the weight of each
+    shares: np.ndarray | None  # of the classes in the pool, as estimated
+
+    @property
+    def fell_back(self) -> bool:
+        return sum(self.guessers.get(name, 0) for name in LABELLED_ONLY) > FALLBACK
+
+
+def assess(trainer: Trainer, *, on_vectors: bool) -> Assessment:
+    """Also calibrates the trainer's model, where there is an estimate. Rows are ids in its pool."""
+    rows = trainer.candidates[torch.randperm(len(trainer.candidates), device=trainer.device)[:SAMPLE]]
+    verdict = trainer.memory.verdict if isinstance(trainer.memory, Guesses) else None
+    found = Assessment(None, None, "", np.zeros(0, int), np.zeros((0, trainer.classes)), {}, None)
+    if verdict and on_vectors:  # another network could be much better or worse than the guesses that it was taught
+        found = _from_verdict(trainer, verdict, rows, logits := _logits(trainer, rows))
+    elif len(trainer.validation) >= FEWEST_CHECKS:
+        logits = _logits(trainer, rows if len(rows) else trainer.validation)
+        found = found._replace(accuracy=_on_validation(trainer, logits))
+        found = found._replace(basis=f"{len(trainer.validation):,} validation rows")
+    else:
+        found = found._replace(basis="it would take training several times over. Give --validation rows to get one")
+    if found.accuracy:
+        head = find_head(trainer.model, trainer.pool.fetch(trainer.labelled[:1]))
+        factor = sharpness_for(logits, found.accuracy.estimate)
+        for weights in head.parameters():
+            weights.mul_(factor)
+    return found
+
+
+def diagnose(
+    trainer: Trainer, history: Sequence[Progress], classes: np.ndarray, predicted: np.ndarray
+) -> dict[str, str]:
+    """A message for each fault that shows. `predicted` has a class number for each row that is not for validation."""
+    found, counts = {}, np.bincount(predicted[trainer.unlabelled.cpu().numpy()], minlength=len(classes))
+    if isinstance(trainer.method, SemiSupervised) and history and max(float(done.used) for done in history) < 0.02:
+        found["unused_pool"] = (
+            "The unlabelled rows went unused: almost none added to the loss. Lower the threshold or raise the weight, "
+            "or take more steps."
+        )
+    if counts.sum() < 10 * len(classes):
+        return found
+    labelled, largest = trainer.labelled.cpu().numpy(), counts.argmax()
+    others = labelled[trainer.labels.cpu().numpy()[labelled] != largest]
+    if counts.max() >= (0.9 if (predicted[others] == largest).mean() > 0.5 else 1) * counts.sum():
+        found["collapse"] = (
+            f"Training collapsed: {counts.max() / counts.sum():.0%} of the pool was given the class "
+            f"{str(classes[largest])!r}. Take more steps, lower the weight, or compare with --method supervised."
+        )
+    elif not counts.all():
+        names = first_few(repr(str(name)) for name in classes[counts == 0])
+        found["vanished"] = f"No unlabelled row was given the class {names}. If the pool has some, label more of them."
+    return found
+
+
+def _from_verdict(trainer: Trainer, verdict: Verdict, rows: torch.Tensor, logits: torch.Tensor) -> Assessment:
+    # The network differs a little from its guesses, and the guesses say what that costs.
+    guesses = verdict.probabilities[trainer.memory.places[rows].cpu()]
+    cost = float((guesses.amax(1) - guesses.gather(1, logits.argmax(1, keepdim=True))[:, 0]).mean())
+    checked = trainer.memory.rows.cpu()[verdict.checked]
+    own = ~torch.isin(checked, trainer.validation.cpu())
+    basis = f"{len(checked):,} labels, each predicted without itself"
+    return Assessment(
+        verdict.accuracy and verdict.accuracy.shifted(-cost),
+        verdict.labelled_only,
+        basis if verdict.accuracy else "too few classes have a second label to check a guess against",
+        checked[own].numpy(),
+        verdict.held_out[own].numpy(),
+        verdict.weights,
+        verdict.shares.numpy(),
+    )
+
+
+def _on_validation(trainer: Trainer, pool_logits: torch.Tensor) -> Accuracy:
+    answers = trainer.labels[trainer.validation].cpu()
+    right = _logits(trainer, trainer.validation).argmax(1) == answers
+    shares = pool_logits.argmax(1).bincount(minlength=trainer.classes) + 1
+    rate, worth = weighted_checks(right, answers, shares / shares.sum())
+    return Accuracy.from_counts(rate * worth, (1 - rate) * worth)
+
+
+@torch.no_grad()
+def _logits(trainer: Trainer, rows: torch.Tensor) -> torch.Tensor:
+    with evaluating(trainer.model):
+        return torch.cat([trainer.model(trainer.pool.fetch(ids)) for ids in trainer.survey().pieces(rows)]).cpu()

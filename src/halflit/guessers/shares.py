@@ -1,0 +1,53 @@
+"""How common each class is in the pool. People often label as many of each, so the labels may say nothing of it."""
+
+import torch
+from torch import Tensor
+
+from halflit.guessers.folds import Folds
+from halflit.guessers.mixture import fit_mixture
+from halflit.guessers.space import Space
+
+# Shares are compared by their square roots, whose errors are about the same for rare and common classes.
+GUESS_NOISE = 0.05  # the squared distance from even shares that one label a class gives by chance
+SKEW, SKEW_NOISE, SKEW_WIDTH = 0.33, 0.1, 0.06  # the distance from which a pool counts as strongly skewed
+
+
+def estimate_shares(space: Space, folds: Folds, linear: Tensor, combined: Tensor) -> Tensor:
+    """From the (rows, classes) logits of the labelled-only line, and those of the whole committee for the pool.
+
+    The committee's counts are pulled toward even shares, as far as chance could explain the difference. Guessers on a
+    graph hand a very large class out to the others, so where the line finds one, a mixture measures it instead.
+    """
+    first, classes = len(folds.labels), combined.shape[1]
+    counts = (folds.seeds[:, 0] > 0).sum(0).float()
+    scarcity, even = classes / counts.sum(), _roots(counts > 0)
+    own, plain = (_roots(logits.argmax(1).bincount(minlength=classes)) for logits in (combined, linear[first:]))
+    distance = (own - even).square().sum()
+    belief = distance / (distance + GUESS_NOISE * scarcity)
+    roots = even.lerp(own, belief)
+
+    skewed = (((plain - even).norm() - SKEW - SKEW_NOISE * scarcity) / SKEW_WIDTH).sigmoid()
+    if skewed > 0.02:
+        start = linear.softmax(1)
+        start = (start * start.mean(0))[:, None]
+        mixture = fit_mixture(space, folds, start / start.sum(2, keepdim=True), rounds=6, anchor=0.3, own_shares=True)
+        roots = roots.lerp(plain.lerp(_roots(mixture[first:, 0].sum(0)), 0.9), skewed)
+
+    shares = roots.square() / roots.square().sum()
+    is_drawn_at_random = counts.var() > 0.3 * counts.mean()  # a person's quotas vary less than chance would
+    say = 0.5 * is_drawn_at_random * torch.maximum(belief, skewed) / (1 + 10 * scarcity)
+    return shares.lerp(counts / counts.sum(), say)
+
+
+def offsets_for(logits: Tensor, shares: Tensor) -> Tensor:
+    """What to add to (rows, ..., classes) logits for their probabilities to average `shares` (Sinkhorn's iteration)."""
+    probabilities, factors = logits.softmax(-1), torch.ones_like(logits[0])
+    for _ in range(12):
+        totals = (probabilities * factors).sum(-1, keepdim=True).clamp(min=1e-20)
+        factors = shares / (probabilities / totals).mean(0).clamp(min=1e-12)
+    rows, classes = len(logits), len(shares)
+    return factors.clamp(min=1e-20).log() * rows / (rows + 2 * classes)  # a handful of rows need not fit the shares
+
+
+def _roots(counts: Tensor) -> Tensor:
+    return (counts / counts.sum() + 0.002 / len(counts)).sqrt()

@@ -1,0 +1,34 @@
+"""How much each guesser counts."""
+
+import torch
+from torch import Tensor
+
+WRONG_LABELS = 0.05  # the share that is allowed for, so that one of them cannot overrule the rest
+WEIGHT_DOUBT, SHARPNESS_DOUBT = 1.5, 0.5  # deviations of the priors on the logarithms
+CONSENSUS = 5.0
+
+
+def prior_weights(trust: Tensor, logits: Tensor) -> Tensor:
+    """Log weights before any label is checked. A guesser that agrees with the others on the pool is likelier right."""
+    guesses = logits.argmax(2)  # (guessers, rows)
+    agreement = (guesses[:, None] == guesses).float().mean((1, 2))
+    return trust.log() + CONSENSUS * agreement.clamp(max=0.99).logit()
+
+
+@torch.enable_grad()
+def weigh(prior: Tensor, logits: Tensor, answers: Tensor) -> Tensor:
+    """Stacking: the likeliest weights for a sum of (guessers, rows, classes) held-out logits. They sum to 1."""
+    changes = torch.zeros(len(prior) + 1, requires_grad=True)
+    doubts = torch.tensor([SHARPNESS_DOUBT] + [WEIGHT_DOUBT] * len(prior))
+    optimiser = torch.optim.LBFGS([changes], max_iter=12, line_search_fn="strong_wolfe")
+
+    def measure() -> Tensor:
+        optimiser.zero_grad()
+        combined = torch.einsum("g,grc->rc", (prior + changes[1:]).softmax(0) * changes[0].exp(), logits).softmax(1)
+        right = combined.gather(1, answers[:, None]) * (1 - WRONG_LABELS) + WRONG_LABELS / logits.shape[2]
+        loss = (changes / doubts).square().sum() / 2 - right.log().sum()
+        loss.backward()
+        return loss.detach()
+
+    optimiser.step(measure)
+    return (prior + changes.detach()[1:]).softmax(0)

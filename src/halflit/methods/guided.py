@@ -1,0 +1,90 @@
+"""Methods that guess every label before training, from the shape of the pool, and teach the guesses to the network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from halflit.guessers import Verdict, consult
+from halflit.ingredients.losses import Distance
+from halflit.ingredients.ranks import rank_within
+from halflit.methods.method import TargetMatching
+from halflit.methods.step import Plan, Step
+from halflit.settings import Count, NonNegative, Share
+
+MOST_LABELS = 10_000  # that the guessers see; the network learns from all
+
+
+class Guesses(nn.Module):
+    """The memory of a guided method."""
+
+    places: Tensor  # of each row in `targets`
+    targets: Tensor
+    rows: Tensor  # the id of each row of the verdict
+    verdict: Verdict | None = None
+
+    def __init__(self, labels: Tensor, classes: int) -> None:
+        super().__init__()
+        self.register_buffer("places", torch.zeros_like(labels))
+        self.register_buffer("targets", torch.full((1, classes), 1 / classes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guided(TargetMatching):
+    members: ClassVar[tuple[str, ...]]  # names in `halflit.guessers.committee.GUESSERS`
+    weight: NonNegative = 4.0
+    ramp: Share = 0.0
+    caution: NonNegative = 0.0  # fixed targets cannot collapse
+    distance: Distance = "cross-entropy"
+    studied_rows: Count = 20_000  # of the pool; the cost of their graph is quadratic
+    shares: Literal["pool", "even"] = "pool"  # even: every class counts alike, which suits balanced accuracy
+
+    def start(self, labels: Tensor, classes: int) -> nn.Module:
+        return Guesses(labels, classes)
+
+    def study(
+        self, memory: Guesses, vectors: Callable[[Tensor], Tensor], labels: Tensor, validation: Tensor, pool: Tensor
+    ) -> Tensor:
+        """Fill `memory` with guesses for some of `pool`, and return those rows."""
+        known = (labels >= 0).nonzero()[:, 0]
+        known = known[torch.randperm(len(known), device=known.device)]
+        known = known[rank_within(labels[known]).argsort(stable=True)[:MOST_LABELS]]
+        pool = pool[torch.randperm(len(pool), device=pool.device)[: self.studied_rows]]
+        memory.rows, classes = torch.cat([known, pool]), memory.targets.shape[1]
+        memory.verdict = consult(
+            vectors(memory.rows).cpu(),
+            labels[known].cpu(),
+            classes,
+            torch.isin(known, validation).cpu(),
+            self.members,
+            even=self.shares == "even",
+        )
+        memory.targets = memory.verdict.probabilities.to(pool.device)
+        memory.places[memory.rows] = torch.arange(len(memory.rows), device=pool.device)
+        return pool
+
+    def plan(self, step: Step) -> Plan:
+        targets = step.memory.targets[step.memory.places[step.unlabelled.ids]]
+        return Plan(step.labelled.weak(), step.labels, step.unlabelled.weak()[None], targets)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Committee(Guided):
+    """Guessers that win on different kinds of data. The first two use the labelled rows alone."""
+
+    name = "committee"
+    members = ("linear", "forest", "denoised", "smoothed", "poisson", "mixture")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelSpreading(Guided):
+    name = "label-spreading"
+    members = ("spreading",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Poisson(Guided):
+    name = "poisson"
+    members = ("poisson",)
