@@ -18,7 +18,7 @@ from halflit.training import Progress, Trainer
 from halflit.training.inference import evaluating
 
 SAMPLE = 4000  # rows of the pool
-FALLBACK = 0.6  # the labelled-only guessers' weight from which a run says that it leant on them
+FALLBACK = 0.5  # the labelled-only guessers' weight from which a run says that it leant on them
 
 
 class Assessment(NamedTuple):

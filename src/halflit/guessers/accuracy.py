@@ -5,6 +5,9 @@ from typing import NamedTuple, Self
 from scipy.stats import beta
 from torch import Tensor
 
+PRIOR_CHECKS = 8  # what the steadiness of the guesses counts for, beside the labels
+FOLD_DISCOUNT = 0.6  # checks that trained one another are not independent
+
 
 class Accuracy(NamedTuple):
     estimate: float
@@ -16,6 +19,20 @@ class Accuracy(NamedTuple):
         """The mean and the middle 90% of Jeffreys' posterior."""
         posterior = beta(right + 0.5, wrong + 0.5)
         return cls(float(posterior.mean()), *map(float, posterior.interval(0.9)))
+
+    @classmethod
+    def from_folds(cls, rate: float, worth: float, changed: float) -> Self:
+        """From cross-validation: the `rate` of right guesses, and the checks that it is `worth`.
+
+        `changed` is the share of the pool's guesses that change when a fold's labels are added. Errors run at about
+        twice that, which is the prior; and a tenth of those changes are a gain that the folds cannot see.
+        """
+        expected = min(max(0.95 - 2 * changed, 0.3), 0.99)
+        right = min(rate + 0.1 * changed, 1) * worth + PRIOR_CHECKS * expected
+        wrong = worth + PRIOR_CHECKS - right
+        return cls(
+            right / (right + wrong), *map(float, beta(FOLD_DISCOUNT * right, FOLD_DISCOUNT * wrong).interval(0.9))
+        )
 
     def shifted(self, change: float) -> Self:
         return type(self)(*(min(max(value + change, 0), 1) for value in self))

@@ -14,7 +14,7 @@ from halflit.guessers.mixture import mixture
 from halflit.guessers.propagation import poisson, spreading
 from halflit.guessers.shares import estimate_shares, offsets_for
 from halflit.guessers.space import Space
-from halflit.guessers.weights import prior_weights, weigh
+from halflit.guessers.weights import clean_cut_bonus, prior_weights, weigh
 from halflit.ingredients.calibration import sharpness_for
 
 GUESSERS = {guesser.__name__: guesser for guesser in (linear, forest, denoised, smoothed, poisson, spreading, mixture)}
@@ -23,7 +23,6 @@ TRUST = {"linear": 0.5, "forest": 4.0, "denoised": 1.0, "smoothed": 1.5, "poisso
 PROBE_ROWS = 2000  # of the pool, on which the draws are compared
 CONFIDENCE, SHARPNESS = 0.8, 1.2  # each guesser is scaled to this mean confidence, and their sum by this factor
 FEWEST_CHECKS = 4
-LEARNING = 0.3  # of the guesses that change when the held-out labels are added, the net share that becomes right
 
 
 class Verdict(NamedTuple):
@@ -68,12 +67,7 @@ class _Panel(NamedTuple):
         if len(held_out) < FEWEST_CHECKS or shares[folds.answers.unique()].sum() < 0.5:
             return held_out, None
         rate, worth = weighted_checks(held_out.argmax(1) == folds.answers, folds.answers, shares)
-        self_log.append((rate, worth, changed, float((self.logits[:, first:, 0].argmax(2) == final).float().mean())))
-        rate = min(rate + LEARNING * changed, 1)
-        return held_out, Accuracy.from_counts(rate * worth, (1 - rate) * worth)
-
-
-self_log: list = []
+        return held_out, Accuracy.from_folds(rate, worth, changed)
 
 
 @torch.no_grad()
@@ -93,18 +87,17 @@ def consult(
         if name == "linear":
             line = logits[:, 0].clone()
 
-    def panel(names: Sequence[str]) -> _Panel:
-        trust = torch.tensor([TRUST.get(name, 1.0) for name in names])
-        return _Panel(torch.stack([probed[name] for name in names]), trust, folds)
+    def panel(trust: dict[str, float]) -> _Panel:
+        return _Panel(torch.stack([probed[name] for name in trust]), torch.tensor(list(trust.values())), folds)
 
-    committee = panel(members)
+    committee = panel({name: TRUST.get(name, 1) * clean_cut_bonus(space, whole[name]) for name in members})
     weights = committee.weights()
     combined = torch.einsum("g,grc->rc", weights * SHARPNESS, torch.stack([whole[name] for name in members]))
     shares = estimate_shares(space, folds, line, combined[first:])
     combined += offsets_for(combined[first:], shares) - (shares.log() if even else 0)
 
     held_out, accuracy = committee.check(shares, align=True)
-    _, labelled_only = panel(LABELLED_ONLY).check(shares, align=False)
+    _, labelled_only = panel({name: TRUST[name] for name in LABELLED_ONLY}).check(shares, align=False)
     if accuracy:
         combined *= sharpness_for(combined[first : first + PROBE_ROWS], accuracy.estimate)
     named = dict(zip(members, weights.tolist(), strict=True))

@@ -20,7 +20,7 @@ def poisson(space: Space, folds: Folds) -> Tensor:
     """
     steps = min(max(round(8 * (len(space) / len(folds.labels)) ** 0.5), 20), 120)
     heat = _flow(space, folds.seeds - folds.seeds.mean(2, keepdim=True), steps=steps, decay=1)
-    return (heat / heat.amax(2).median().clamp(min=1e-30)).asinh()
+    return (heat / heat.amax(2, keepdim=True).median(0).values.clamp(min=1e-30)).asinh()
 
 
 def _flow(space: Space, sources: Tensor, *, steps: int, decay: float) -> Tensor:

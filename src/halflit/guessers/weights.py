@@ -2,10 +2,21 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+
+from halflit.guessers.space import Space
 
 WRONG_LABELS = 0.05  # the share that is allowed for, so that one of them cannot overrule the rest
 WEIGHT_DOUBT, SHARPNESS_DOUBT = 1.5, 0.5  # deviations of the priors on the logarithms
 CONSENSUS = 5.0
+CLEAN_CUT = 0.04  # the crossing edges, as a share of those of a random guess, that double the trust
+
+
+def clean_cut_bonus(space: Space, logits: Tensor) -> float:
+    """A factor on the trust in a guess that almost no edge of the graph crosses. Such a gap is seldom chance."""
+    members = functional.one_hot(logits.argmax(1)).float()
+    crossing, by_chance = 1 - (members * space.walk(members)).sum(1).mean(), 1 - members.mean(0).square().sum()
+    return float(1 + (CLEAN_CUT * by_chance / (crossing + 0.001)) ** 2)
 
 
 def prior_weights(trust: Tensor, logits: Tensor) -> Tensor:
