@@ -1,0 +1,173 @@
+import numpy as np
+import pytest
+import torch
+from scipy.stats import binomtest
+from sklearn.datasets import make_moons
+from sklearn.linear_model import LogisticRegression
+
+from halflit import Classifier
+from halflit.guessers import Accuracy
+from halflit.guessers.accuracy import weighted_checks
+from halflit.guessers.committee import GUESSERS
+from halflit.guessers.folds import Folds
+from halflit.guessers.shares import offsets_for
+from halflit.guessers.space import Space
+from halflit.ingredients.calibration import sharpness_for
+from halflit.randomness import seeded
+from samples import Notices, blobs, stripes
+
+
+def setting(validation=0):
+    X, truth, _ = blobs(rows=90)
+    with seeded(0):
+        return Space(torch.tensor(X)), Folds.draw(torch.tensor(truth[:15]), 3, torch.arange(15) < validation)
+
+
+def clusters(sizes, labels, seed, gap=3.0, features=12):
+    generator = np.random.default_rng(seed)
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    X = generator.normal(size=(len(truth), features)) + gap * np.eye(len(sizes), features)[truth]
+    places = np.concatenate([np.arange(size) for size in sizes])
+    return X, truth, np.where(places < labels, truth, -1)
+
+
+def fit(X, y, method="auto", **options):
+    return Classifier(method, steps=100, **options).fit(X, y)
+
+
+def test_folds_hold_each_label_out_once_and_never_empty_a_class():
+    labels, is_validation = torch.tensor([0] * 7 + [1] * 2 + [2] + [1]), torch.arange(11) == 10
+    folds = Folds.draw(labels, 3, is_validation)
+    assert folds.checked.tolist() == [*range(9), 10]
+    assert (folds.seeds.sum(2) == 0).sum(1).tolist() == [1] * 9 + [0, 6]
+    assert not folds.held_out(folds.seeds).any()
+    torch.testing.assert_close(folds.seeds.sum(0), torch.ones(6, 3))
+
+
+@pytest.mark.parametrize("name", GUESSERS)
+def test_no_guesser_sees_the_label_that_it_is_checked_on(name):
+    space, folds = setting(validation=3)
+    hidden = folds.checked[(folds.unseen_in == 1) | (folds.unseen_in == 0)]
+    other = folds._replace(labels=folds.labels.index_fill(0, hidden, 0))
+    changed = other._replace(seeds=folds.seeds.clone())
+    changed.seeds[hidden] = changed.seeds[hidden].roll(1, 2)
+    results = []
+    for each in (folds, changed):
+        with seeded(0):
+            results.append(GUESSERS[name](space, each).softmax(2))
+    torch.testing.assert_close(results[0][:, 1], results[1][:, 1], atol=0.03, rtol=0)  # solvers share their steps
+    assert (results[0][:, 2] - results[1][:, 2]).abs().max() > 0.01
+
+
+def test_the_line_is_scikit_learns_logistic_regression():
+    space, folds = setting()
+    known = space.rows[:15]
+    rows = ((space.rows - known.mean(0)) / (known - known.mean(0)).square().sum(1).mean().sqrt()).numpy()
+    expected = LogisticRegression(C=30, tol=1e-8).fit(rows[:15], folds.labels).predict_proba(rows)
+    np.testing.assert_allclose(GUESSERS["linear"](space, folds)[:, 0].softmax(1), expected, atol=0.01)
+
+
+def test_propagation_solves_its_equations():
+    space, folds = setting()
+    walk, seeds = space.walk(torch.eye(90)), torch.cat([folds.seeds[:, 0], torch.zeros(75, 3)]) / space.degrees[:, None]
+    torch.testing.assert_close(walk.sum(1), torch.ones(90))
+    torch.testing.assert_close(walk * space.degrees[:, None], (walk * space.degrees[:, None]).T)
+    assert not walk.diagonal().any()
+    spread = torch.linalg.solve(torch.eye(90) - 0.9 * walk, seeds)
+    found = GUESSERS["spreading"](space, folds)[:, 0].exp() - 0.1 / 3
+    torch.testing.assert_close(found, spread / spread.sum(1, keepdim=True), atol=0.03, rtol=0)
+    heat = sum(torch.linalg.matrix_power(walk, step) for step in range(20)) @ (seeds - seeds.mean(1, keepdim=True))
+    found = GUESSERS["poisson"](space, folds)[:, 0].sinh()
+    torch.testing.assert_close(found / found.norm(), heat / heat.norm(), atol=1e-5, rtol=0)
+
+
+def test_offsets_give_the_shares_and_sharpness_the_confidence():
+    logits, shares = torch.randn(3000, 3, generator=torch.Generator().manual_seed(0)), torch.tensor([0.7, 0.2, 0.1])
+    torch.testing.assert_close((logits + offsets_for(logits, shares)).softmax(1).mean(0), shares, atol=0.005, rtol=0)
+    assert (logits * sharpness_for(logits, 0.9)).softmax(1).amax(1).mean() == pytest.approx(0.9, abs=0.002)
+
+
+def test_checks_count_as_their_classes_do_in_the_pool():
+    rate, worth = weighted_checks(torch.tensor([1, 1, 0, 1]), torch.tensor([0, 0, 1, 1]), torch.tensor([0.8, 0.2]))
+    assert (rate, worth) == pytest.approx((0.9, 1 / 0.34))
+    assert Accuracy.from_counts(30, 10)[1:] == pytest.approx(binomtest(30, 40).proportion_ci(0.9, "wilson"), abs=0.01)
+
+
+@pytest.mark.parametrize("method", ["auto", "poisson", "label-spreading"])
+def test_labels_follow_a_curved_cluster(method):
+    X, truth = make_moons(600, noise=0.06, random_state=0)
+    y = np.where(np.arange(600) < 16, truth, -1)
+    model = Classifier(method).fit(X, y)
+    assert (model.transduction_ == truth).mean() > 0.96 > LogisticRegression().fit(X[:16], y[:16]).score(X, truth)
+
+
+def test_a_skewed_pool_is_noticed_from_even_labels():
+    X, truth, y = clusters([1600, 150, 150, 50, 50], labels=6, seed=0)
+    model, even = fit(X, y), fit(X, y, settings={"shares": "even"})
+    assert model.assessment_.shares[0] == pytest.approx(0.8, abs=0.1)
+    assert (model.transduction_ == truth).mean() > 0.9
+    assert (even.transduction_ == truth)[truth > 2].mean() > (model.transduction_ == truth)[truth > 2].mean()
+
+
+def test_labels_that_cut_across_clusters_bring_a_fall_back():
+    X, _, _ = clusters([100] * 10, labels=0, seed=0, gap=8, features=30)
+    truth, notices = (X[:, -1] > 0).astype(int), Notices()
+    model = Classifier(steps=200).fit(X, np.where(np.arange(1000) % 5 == 0, truth, -1), listener=notices)
+    assert model.summary_["fell_back"]
+    assert "leans on the labels" in notices.text
+    assert (model.transduction_ == truth).mean() > 0.85
+
+
+def test_intervals_hold_the_accuracy_and_confidences_match_it():
+    held, gaps = [], []
+    for seed in range(12):
+        X, truth, y = clusters([200] * 3, labels=12, seed=seed, gap=1 + seed / 6)
+        model = fit(X, y)
+        accuracy, found = (model.transduction_ == truth)[y < 0].mean(), model.assessment_.accuracy
+        held.append(found.low <= accuracy <= found.high < found.low + 0.3)
+        gaps.append(model.label_distributions_[y < 0].max(1).mean() - accuracy)
+    assert sum(held) >= 9
+    assert abs(np.mean(gaps)) < 0.05
+
+
+def test_random_labels_are_not_flattered_by_the_choices_made_on_them():
+    estimates = [fit(*clusters([150] * 2, 20, seed, gap=0)[::2]).assessment_.accuracy.estimate for seed in range(8)]
+    assert np.mean(estimates) < 0.58
+
+
+def test_no_estimate_without_a_check_and_one_from_validation_rows():
+    X, _, y = blobs(labelled=1)
+    assert fit(X, y).summary_["accuracy"] | {"basis": 0} == {"estimate": None, "low": None, "high": None, "basis": 0}
+    images, truth = stripes(80, side=8)
+    y, model = np.where(np.arange(40) < 8, truth[:40], -1), Classifier(steps=40)
+    assert "--validation" in model.fit(images[:40], y).summary_["accuracy"]["basis"]
+    wrong = np.where(np.arange(40) < 10, 1 - truth[40:], truth[40:])
+    assert model.fit(images[:40], y, validation=(images[40:], wrong)).assessment_.accuracy.estimate == pytest.approx(
+        0.75, abs=0.02
+    )
+    assert model.label_distributions_.max(1).mean() == pytest.approx(0.75, abs=0.03)
+
+
+def test_a_large_pool_is_studied_by_a_sample_and_labelled_whole():
+    X, truth, y = blobs(rows=900)
+    trainers = []
+    model = Classifier(steps=60, settings={"studied_rows": 200}).fit(X, y, callback=trainers.append)
+    assert len(trainers[0].memory.targets) == 212
+    assert (model.transduction_ == truth).mean() > 0.97
+
+
+def test_auto_is_mixmatch_for_mixmatchs_settings():
+    X, _, y = blobs()
+    methods = [fit(X, y, settings=settings).summary_["settings"]["method"] for settings in ({}, {"alpha": 0.5})]
+    assert methods == ["committee", "mixmatch"]
+
+
+def test_heavy_tails_are_tamed():
+    X, truth, y = blobs(rows=600, features=3)
+    assert (fit(np.exp(3 * X.astype(float)), y).transduction_ == truth).mean() > 0.97
+
+
+@pytest.mark.parametrize("X", [np.zeros((30, 3)), np.arange(30.0)[:, None] % 2, np.eye(3)])
+def test_degenerate_pools_give_finite_probabilities(X):
+    probabilities = fit(X, [0, 1, *[-1] * (len(X) - 2)]).label_distributions_
+    np.testing.assert_allclose(probabilities.sum(1), 1)
