@@ -11,7 +11,7 @@ from halflit.jobs.apply import score
 from halflit.jobs.sources import Sources
 from halflit.model import Predictions
 from halflit.progress import SILENT, Listener
-from halflit.report.predictions import foreign_table, prediction_table
+from halflit.report.predictions import prediction_table
 from halflit.report.run import check_run_folder, write_run
 
 
@@ -41,7 +41,7 @@ def fit(classifier: Classifier, sources: Sources, out: Path, *, overwrite: bool,
         )
         listener.notice(summary["warnings"]["overlap"])
     summary["seconds"] = {"reading": reading, **summary["seconds"], "total": time.perf_counter() - started}
-    write_run(out, classifier, table, foreign_table(examples.ids, classifier.foreign_), summary)
+    write_run(out, classifier, examples, table, summary)
     return summary
 
 

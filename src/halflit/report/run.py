@@ -1,4 +1,4 @@
-"""A run's folder: `predictions.csv`, `foreign.csv`, `model/` and `summary.json`."""
+"""A run's folder: `predictions.csv`, `foreign.csv`, `model/`, `summary.json` and `report.html`."""
 
 import platform
 from importlib.metadata import version
@@ -8,13 +8,16 @@ from typing import Any
 import pandas as pd
 
 from halflit.classifier import Classifier
+from halflit.data import Examples
 from halflit.errors import InputError, first_few
 from halflit.files import is_own_json, require_writable, write_json
 from halflit.model import DESCRIPTION, require_replaceable
-from halflit.report.predictions import COLUMNS, FOREIGN_COLUMNS
+from halflit.report.page import is_own_page, write_page
+from halflit.report.predictions import COLUMNS, FOREIGN_COLUMNS, foreign_table
 from halflit.report.tables import has_columns, write_table
 
 PREDICTIONS, FOREIGN, MODEL, SUMMARY = "predictions.csv", "foreign.csv", "model", "summary.json"
+REPORT = "report.html"
 
 
 def check_run_folder(folder: Path, overwrite: bool) -> None:
@@ -29,6 +32,7 @@ def check_run_folder(folder: Path, overwrite: bool) -> None:
         PREDICTIONS: is_run and has_columns(folder / PREDICTIONS, COLUMNS),
         FOREIGN: is_run and has_columns(folder / FOREIGN, FOREIGN_COLUMNS),
         SUMMARY: is_own_json(folder / SUMMARY),
+        REPORT: is_own_page(folder / REPORT),
     }
     if others := [name for name in own if name in held and not own[name]]:
         raise InputError(
@@ -37,11 +41,14 @@ def check_run_folder(folder: Path, overwrite: bool) -> None:
 
 
 def write_run(
-    folder: Path, classifier: Classifier, predictions: pd.DataFrame, foreign: pd.DataFrame, summary: dict[str, Any]
+    folder: Path, classifier: Classifier, examples: Examples, predictions: pd.DataFrame, summary: dict[str, Any]
 ) -> None:
     versions = {name: version(name) for name in ("torch", "numpy", "pillow", "scikit-learn")}
+    if is_own_page(folder / REPORT):  # an interrupted run must not leave the last run's page beside its own model
+        (folder / REPORT).unlink()
     classifier.save(folder / MODEL)
     write_table(predictions, folder / PREDICTIONS)
-    write_table(foreign, folder / FOREIGN)
+    write_table(foreign_table(examples.ids, classifier.foreign_), folder / FOREIGN)
     header = {"halflit": version("halflit"), "versions": {"python": platform.python_version(), **versions}}
     write_json(folder / SUMMARY, header | summary)
+    write_page(folder / REPORT, classifier, examples, summary)
