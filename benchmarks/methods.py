@@ -3,9 +3,10 @@
 import pandas as pd
 
 from common import compare, run_suites, spread, whole_training_split
-from halflit.methods import METHODS
+from halflit.methods import METHODS, Guided
 from vectors import vectors_file
 
+TRAINED = [name for name, method in METHODS.items() if not isinstance(method, Guided)]  # the scoreboard has the others
 MNIST_STEPS = 1200
 ABLATIONS = [
     "views=1",
@@ -24,7 +25,7 @@ def on_mnist(options, methods, selectors=("all",), steps=MNIST_STEPS):
 
 
 def mnist(options):
-    on_mnist(options, METHODS)
+    on_mnist(options, TRAINED)
 
 
 def ablation(options):
@@ -34,7 +35,7 @@ def ablation(options):
 def frozen(options):
     names = ("cifar10", "ag_news", "pendigits", "dry_bean")
     results = pd.concat(
-        compare(options, f"frozen-{name}", vectors_file(options, name), METHODS, labels_per_class=4).assign(data=name)
+        compare(options, f"frozen-{name}", vectors_file(options, name), TRAINED, labels_per_class=4).assign(data=name)
         for name in names
     )
     table = results.pivot_table("error", "method", "data", lambda errors: spread(errors, 1), sort=False)

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from halflit import Classifier, InputError
 from halflit.encoders import Pixels
 from halflit.methods import MixMatch
-from samples import Notices, blobs, encoded, stripes
+from samples import Notices, blobs, encoded, mixed_table, reviews, stripes, tone
 
 X, TRUTH, Y = blobs()
 STORED = Path(__file__).parent / "stored"
@@ -111,10 +111,20 @@ def test_a_new_process_gives_the_same_probabilities(tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "p.npy"), model.predict_proba(images))
 
 
-@pytest.mark.parametrize(("name", "inputs"), [("format-1-mlp", X[:5]), ("format-1-cnn", stripes(5)[0])])
-def test_stored_models_keep_their_predictions(name, inputs):
+STORED_INPUTS = {
+    "format-1-mlp": X[:5],
+    "format-1-cnn": stripes(5)[0],
+    "format-2-sounds": [tone(300), tone(2000)],
+    "format-2-table-with-text": mixed_table(5).assign(text=reviews(5, 0).text),
+    "format-2-tuned-text": reviews(5, 0).text,
+}
+
+
+@pytest.mark.parametrize("name", STORED_INPUTS)
+def test_stored_models_keep_their_predictions(name):
+    model = Classifier.load(STORED / name, "cpu", STORED / "text-encoder" if "text" in name else None)
     expected = json.loads((STORED / name / "expected.json").read_text())
-    np.testing.assert_allclose(Classifier.load(STORED / name, "cpu").predict_proba(inputs), expected, atol=1e-5)
+    np.testing.assert_allclose(model.predict_proba(STORED_INPUTS[name]), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +144,7 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path, file, change, message):
 
 def test_a_budget_shortens_only_the_default_schedule():
     notices = Notices()
-    model = Classifier(selector="random", budget=0.04).fit(X, Y, listener=notices)
+    model = Classifier("mixmatch", "random", budget=0.04).fit(X, Y, listener=notices)
     assert model.summary_["settings"]["steps"] == 20
     assert "from 500 to 20 steps" in notices.text
     assert fitted(selector="random", budget=0.02).summary_["settings"]["steps"] == 40
@@ -162,7 +172,7 @@ def test_lone_labels_and_an_empty_pool_work_and_are_explained():
     ("options", "message"),
     [
         ({"method": "mixmatsh"}, "Choose from.*mixmatch"),
-        ({"settings": {"temprature": 1}}, "no setting 'temprature'.*temperature"),
+        ({"settings": {"wieght": 1}}, "no setting 'wieght'.*weight"),
         ({"settings": {"rotate": 1}}, "no setting 'rotate'"),
         ({"settings": {"views": "two"}}, "views must be a whole number"),
         ({"settings": {"weight": "nan"}}, "weight must be"),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.stats import binomtest
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_digits, make_moons
 from sklearn.linear_model import LogisticRegression
 
 from halflit import Classifier
@@ -137,7 +137,7 @@ def test_random_labels_are_not_flattered_by_the_choices_made_on_them():
 
 def test_no_estimate_without_a_check_and_one_from_validation_rows():
     X, _, y = blobs(labelled=1)
-    assert fit(X, y).summary_["accuracy"] | {"basis": 0} == {"estimate": None, "low": None, "high": None, "basis": 0}
+    assert [fit(X, y).summary_["accuracy"][name] for name in ("estimate", "low", "high")] == [None] * 3
     images, truth = stripes(80, side=8)
     y, model = np.where(np.arange(40) < 8, truth[:40], -1), Classifier(steps=40)
     assert "--validation" in model.fit(images[:40], y).summary_["accuracy"]["basis"]
@@ -171,3 +171,13 @@ def test_heavy_tails_are_tamed():
 def test_degenerate_pools_give_finite_probabilities(X):
     probabilities = fit(X, [0, 1, *[-1] * (len(X) - 2)]).label_distributions_
     np.testing.assert_allclose(probabilities.sum(1), 1)
+
+
+def test_only_foreign_rows_that_stand_apart_are_screened_out():
+    X, truth, y = clusters([150] * 8, labels=20, seed=0, gap=12, features=8)
+    trainers = []
+    model = Classifier(steps=9).fit(X, np.where(truth < 4, y, -1), callback=trainers.append)
+    assert model.summary_["accuracy"]["leaves_out_foreign"]
+    assert (truth[trainers[0].candidates] < 4).mean() > 0.85
+    X, truth = load_digits(return_X_y=True)  # the first rows are by a few writers
+    assert not Classifier(steps=9).fit(X, np.where(np.arange(len(X)) < 60, truth, -1)).summary_["rounds"]

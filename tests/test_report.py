@@ -92,7 +92,7 @@ def summary_of(both=(None,) * 3, alone=(None,) * 3, method="committee", unlabell
         (summary_of((0.9, 0.85, 0.95), (0.8, 0.65, 0.92)), "probably made the model better"),  # outside one only
         (summary_of((0.72, 0.6, 0.84), (0.8, 0.7, 0.9)), "probably made the model worse"),
         (summary_of((0.82, 0.7, 0.92), (0.8, 0.7, 0.9)), "The labels cannot tell"),
-        (summary_of((0.8, 0.7, 0.9), (0.8, 0.7, 0.9), fell_back=True), "fell back"),
+        (summary_of((0.8, 0.7, 0.9), (0.8, 0.7, 0.9), fell_back=True), "leant on the labels"),
         (summary_of((0.8, 0.7, 0.9), method="mixmatch"), "halflit compare"),
         (summary_of(method="supervised"), "uses no unlabelled rows"),
         (summary_of(method="supervised", unlabelled=0), "There were no unlabelled rows"),
@@ -105,7 +105,8 @@ def test_help_is_claimed_no_more_firmly_than_the_intervals_allow(summary, words)
 def test_accuracy_comes_with_its_interval_or_the_reason_for_none():
     assert "about 80% (90% interval: 70% to 90%), from some reason." in accuracy_sentence(summary_of((0.8, 0.7, 0.9)))
     assert accuracy_sentence(summary_of()) == "There is no estimate of accuracy: some reason."
-    assert "do not look foreign" in accuracy_sentence(summary_of((0.8, 0.7, 0.9), diagnostics={"foreign_rows": 9}))
+    (screened := summary_of((0.8, 0.7, 0.9)))["accuracy"]["leaves_out_foreign"] = True
+    assert "do not look foreign" in accuracy_sentence(screened)
     assert list(map(percent, (0, 0.0001, 0.5, 0.9999, 1))) == ["0%", "0.1%", "50%", "99.9%", "100%"]
 
 

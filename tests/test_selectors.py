@@ -170,7 +170,7 @@ def with_foreign_rows():
 
 def subsets(X, y, selector="auto"):
     trainers = []
-    model = Classifier(selector=selector, steps=60).fit(X, y, callback=trainers.append)
+    model = Classifier("mixmatch", selector, steps=60).fit(X, y, callback=trainers.append)
     return model, trainers[0].rounds[-1].rows.numpy(), trainers[0].step_on(torch.arange(1)).active.numpy()
 
 
@@ -258,7 +258,9 @@ def test_the_commands_write_the_chosen_and_the_foreign_rows(halflit, tmp_path):
 
     assert "--overwrite" in halflit("select", data, "--out", tmp_path / "chosen.csv", status=2).stderr
 
-    result = halflit("fit", data, "--validation", validation, "--steps", 30, "--out", tmp_path / "run")
+    result = halflit(
+        "fit", data, "--validation", validation, "--method=mixmatch", "--steps", 30, "--out", tmp_path / "run"
+    )
     suspects = pd.read_csv(tmp_path / "run" / "foreign.csv")
     summary = json.loads((tmp_path / "run" / "summary.json").read_text())
     assert suspects["score"].is_monotonic_decreasing

@@ -9,7 +9,7 @@ import torch
 from halflit.errors import first_few
 from halflit.guessers import Accuracy, Verdict
 from halflit.guessers.accuracy import weighted_checks
-from halflit.guessers.committee import FEWEST_CHECKS, LABELLED_ONLY
+from halflit.guessers.committee import CLUSTERED, FEWEST_CHECKS
 from halflit.ingredients.calibration import sharpness_for
 from halflit.methods import SemiSupervised
 from halflit.methods.guided import Guesses
@@ -18,7 +18,7 @@ from halflit.training import Progress, Trainer
 from halflit.training.inference import evaluating
 
 SAMPLE = 4000  # rows of the pool
-FALLBACK = 0.5  # the labelled-only guessers' weight from which a run says that it leant on them
+FALLBACK = 0.25  # the weight of the guessers that trust clusters, below which a run says so; it starts at a half
 
 
 class Assessment(NamedTuple):
@@ -32,7 +32,7 @@ class Assessment(NamedTuple):
 
     @property
     def fell_back(self) -> bool:
-        return sum(self.guessers.get(name, 0) for name in LABELLED_ONLY) > FALLBACK
+        return "linear" in self.guessers and sum(self.guessers[name] for name in CLUSTERED) < FALLBACK
 
 
 def assess(trainer: Trainer, *, on_vectors: bool) -> Assessment:
@@ -66,7 +66,7 @@ def diagnose(
             "The unlabelled rows went unused: almost none added to the loss. Lower the threshold or raise the weight, "
             "or take more steps."
         )
-    if counts.sum() < 10 * len(classes):
+    if counts.sum() < max(3 * len(classes), 20):
         return found
     labelled, largest = trainer.labelled.cpu().numpy(), counts.argmax()
     others = labelled[trainer.labels.cpu().numpy()[labelled] != largest]

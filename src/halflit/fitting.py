@@ -18,6 +18,7 @@ from halflit.methods import Guided, SemiSupervised
 from halflit.progress import Listener
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import Nearness, RoundSelector
+from halflit.selectors.adaptive import Screening
 from halflit.selectors.selector import sample, share_of
 from halflit.training import Progress, Trainer
 
@@ -124,9 +125,10 @@ class Fitting:
             )
         for message in warnings.values():
             self.listener.notice(message)
+        screened = isinstance(trainer.selector, Screening) and bool(trainer.rounds)
         curves = ("step", "labelled_loss", "unlabelled_loss", "used")
         return {
-            "accuracy": _interval(assessment.accuracy) | {"basis": assessment.basis},
+            "accuracy": _interval(assessment.accuracy) | {"basis": assessment.basis, "leaves_out_foreign": screened},
             "labelled_only": _interval(assessment.labelled_only),
             "guessers": assessment.guessers,
             "fell_back": assessment.fell_back,

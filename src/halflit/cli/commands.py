@@ -37,7 +37,7 @@ def _halflit(
 @app.command()
 def fit(
     data: options.Data,
-    out: Annotated[Path, Option(metavar="RUN", help="The folder for the predictions, model and summary.")],
+    out: Annotated[Path, Option(metavar="RUN", help="The folder for the predictions, model and report.")],
     unlabelled: options.Unlabelled = None,
     label: options.Label = None,
     id_column: options.Id = None,
@@ -61,6 +61,7 @@ def fit(
     """Learn from DATA, label its unlabelled rows and save a model."""
     with terminal() as listener:
         from halflit.jobs import fit as job
+        from halflit.report.verdict import accuracy_sentence, help_sentence
 
         classifier = _classifier(method, selector, budget, encoder, finetune, network, steps, assignments, device, seed)
         sources = job.Sources(
@@ -69,6 +70,7 @@ def fit(
         summary = job.fit(classifier, sources, out, overwrite=overwrite, listener=listener)
     rows, seconds = summary["rows"]["unlabelled"], summary["seconds"]["total"]
     print(f"Labelled {rows:,} rows in {seconds:.0f} s: {out / 'predictions.csv'}\nModel: {out / 'model'}")
+    print(f"Report: {out / 'report.html'}\n{accuracy_sentence(summary)}\n{help_sentence(summary)}")
     if foreign := summary["diagnostics"]["foreign_rows"]:
         print(f"About {foreign:,} of those rows look unlike every class: {out / 'foreign.csv'}")
     for split in ("validation", "test"):

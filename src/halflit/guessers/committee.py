@@ -18,7 +18,7 @@ from halflit.guessers.weights import clean_cut_bonus, prior_weights, weigh
 from halflit.ingredients.calibration import sharpness_for
 
 GUESSERS = {guesser.__name__: guesser for guesser in (linear, forest, denoised, smoothed, poisson, spreading, mixture)}
-LABELLED_ONLY = ("linear", "forest")
+LABELLED_ONLY, CLUSTERED = ("linear", "forest"), ("smoothed", "poisson", "mixture")
 TRUST = {"linear": 0.5, "forest": 4.0, "denoised": 1.0, "smoothed": 1.5, "poisson": 2.5, "mixture": 1.5}
 PROBE_ROWS = 2000  # of the pool, on which the draws are compared
 CONFIDENCE, SHARPNESS = 0.8, 1.2  # each guesser is scaled to this mean confidence, and their sum by this factor
@@ -62,12 +62,13 @@ class _Panel(NamedTuple):
         for part in parts.unique().tolist():  # validation rows make two parts
             inside = parts == part
             logits = combine(self.weights(~inside), max(part, 0))
-            held_out[inside] = logits[folds.checked[inside]].softmax(1)
+            held_out[inside] = logits[folds.checked[inside]]
             changed += float((logits[first:].argmax(1) != final).float().mean() * inside.float().mean())
         if len(held_out) < FEWEST_CHECKS or shares[folds.answers.unique()].sum() < 0.5:
-            return held_out, None
+            return held_out.softmax(1), None
         rate, worth = weighted_checks(held_out.argmax(1) == folds.answers, folds.answers, shares)
-        return held_out, Accuracy.from_folds(rate, worth, changed)
+        accuracy = Accuracy.from_folds(rate, worth, changed)
+        return (held_out * sharpness_for(held_out, accuracy.estimate)).softmax(1), accuracy
 
 
 @torch.no_grad()

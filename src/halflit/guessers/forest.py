@@ -1,5 +1,7 @@
 """Extremely randomised trees (Geurts et al.), which ignore useless columns and need no straight boundary."""
 
+import warnings
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -22,7 +24,8 @@ def forest(space: Space, folds: Folds) -> Tensor:
         shown = weights.nonzero()[:, 0]
         shown = shown[torch.randperm(len(shown))[:MOST_ROWS]].numpy()
         model = ExtraTreesClassifier(trees, random_state=draw_seed())
-        model.fit(rows[shown], folds.labels[shown].numpy(), weights[shown].numpy())
+        with warnings.catch_warnings(action="ignore"):  # that so few rows a class look like a regression
+            model.fit(rows[shown], folds.labels[shown].numpy(), weights[shown].numpy())
         votes[:, draw, model.classes_] = torch.from_numpy(model.predict_proba(rows)).float()
     votes[:, 0] = votes.mean(1)
     return (votes + 0.3 / classes).log()

@@ -10,7 +10,7 @@ def accuracy_sentence(summary: dict[str, Any]) -> str:
     if accuracy["estimate"] is None:
         return f"There is no estimate of accuracy: {accuracy['basis']}."
     rows = "the unlabelled rows" if summary["rows"]["unlabelled"] else "new rows"
-    if summary.get("diagnostics", {}).get("foreign_rows"):  # the labels cannot speak for rows that are unlike them
+    if summary["accuracy"].get("leaves_out_foreign"):
         rows += " that do not look foreign"
     return (
         f"Accuracy on {rows} is about {percent(accuracy['estimate'])} "
@@ -36,7 +36,7 @@ def help_sentence(summary: dict[str, Any]) -> str:
             f"and {percent(alone['estimate'])} from the labelled rows alone."
         )
     if summary["fell_back"]:
-        sentence += " The held-out labels spoke against the pool's structure, so the run fell back on the labels."
+        sentence += " The held-out labels spoke against the pool's structure, so the run leant on the labels."
     return sentence
 
 

@@ -16,6 +16,7 @@ NEAREST = 3
 FEWEST_ROWS = 30  # for any verdict on a pool
 SHRINKAGE = 0.1  # of the within-class covariance, toward a sphere
 LOW = 0.25  # few foreign rows score above this quantile of the known rows' scores
+FILLS = 0.45  # of the pool, among four classes or more
 TWIN = 0.98  # the cosine above which two labelled rows count as one
 MARGIN = 0.05  # of cosine; where the known rows all score alike, a hair less is no evidence
 
@@ -60,7 +61,16 @@ class Nearness:
         """The estimated share of these rows that belong to the known classes; 1 unless the evidence is clear."""
         share = float((scores >= self._cut_off()).float().mean()) / (1 - LOW)
         standard_error = math.sqrt(LOW / (1 - LOW) * (1 / len(self.known) + 1 / len(scores)))
-        return 1.0 if share > 0.97 - 2 * standard_error or len(scores) < FEWEST_ROWS else share
+        is_clear = share <= 0.97 - 2 * standard_error and len(scores) >= FEWEST_ROWS
+        return share if is_clear and not (self.as_they_are and self._one_class_fills_the_pool()) else 1.0
+
+    def _one_class_fills_the_pool(self) -> bool:
+        """Such a class sits at the pool's centre, so its rows point in all directions and score low, as if foreign."""
+        known, some = (self.survey.inputs(rows) for rows in (self.known, sample(self.survey.unlabelled, ANCHORS)))
+        members = functional.one_hot(self.survey.labels[self.known]).to(known)
+        toward_classes = functional.normalize(members.T @ (known - known.mean(0)))
+        leanings = (some - known.mean(0)) @ toward_classes.T
+        return bool(leanings.argmax(1).bincount().max() > FILLS * len(some) * max(1, 3.5 / members.shape[1]))
 
     def _cut_off(self) -> Tensor:
         """A low score for a row of a known class: the lowest that plain, augmented or validation rows suggest."""
