@@ -22,14 +22,15 @@ AUTO = ("mixmatch", "auto")
 
 
 def efficiency(options):
+    """4,000 steps, and 30% of them."""
     methods = ["mixmatch", "vat", "mean-teacher", "fixmatch"]
     on_mnist(options, methods, steps=round(MNIST_STEPS / 0.3))
     on_mnist(options, methods, ["auto"])
 
 
 def efficiency_default(options):
-    """The same at the default schedule for 60,000 rows, and 30% of it."""
-    for method in ("mean-teacher", "fixmatch", "mixmatch", "vat"):
+    """The default schedule for 60,000 rows, and 30% of it."""
+    for method in ("mean-teacher", "fixmatch", "mixmatch"):
         on_mnist(options, [method], steps=7500)
         on_mnist(options, [method], ["all", "auto"], steps=2250)
 
@@ -65,7 +66,7 @@ def foreign_frozen(options):
         "intents": (pools.some_intents, vectors_file(options, "clinc150")),
     }
     others = [("mixmatch", selector) for selector in ("retrieve", "ds3l", "screen", "craig", "gradmatch")]
-    table(options, "foreign-frozen", problems, [*CONTROLS, AUTO, *others], steps=500)
+    table(options, "foreign-frozen", problems, [*CONTROLS, AUTO, *others, ("committee", "all"), ("committee", "auto")], steps=500)
 
 
 def skewed(options):

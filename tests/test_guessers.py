@@ -174,7 +174,8 @@ def test_degenerate_pools_give_finite_probabilities(X):
 
 
 def test_only_foreign_rows_that_stand_apart_are_screened_out():
-    X, truth, y = clusters([150] * 8, labels=20, seed=0, gap=12, features=8)
+    X, truth, y = clusters([200] * 8, labels=20, seed=0, gap=6, features=8)
+    X = np.c_[X, np.random.default_rng(1).normal(size=(len(X), 4)) + 4 * (truth >= 4)[:, None]]
     trainers = []
     model = Classifier(steps=9).fit(X, np.where(truth < 4, y, -1), callback=trainers.append)
     assert model.summary_["accuracy"]["leaves_out_foreign"]
