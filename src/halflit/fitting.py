@@ -101,10 +101,11 @@ class Fitting:
             return Foreign(np.zeros(0, int), np.zeros(0), 0)
         with seeded(derive_seed(trainer.seed, "foreign"), trainer.device):
             nearness = Nearness(trainer.survey())
-        scores = nearness.scores(trainer.unlabelled)
+            scores = nearness.scores(trainer.unlabelled)
+            share = nearness.native_share(scores)
         ranked, order = scores.sort(stable=True)
         rows = self.readable[trainer.unlabelled[order].cpu().numpy()]
-        return Foreign(rows, 1 - ranked.cpu().double().numpy(), round((1 - nearness.native_share(scores)) * len(rows)))
+        return Foreign(rows, 1 - ranked.cpu().double().numpy(), round((1 - share) * len(rows)))
 
     def summary(self, predicted: np.ndarray, assessment: Assessment) -> dict[str, Any]:
         """A round's class mix counts the rows drawn in one pass, by the final model's `predicted` classes."""
