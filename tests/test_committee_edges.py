@@ -19,3 +19,9 @@ def test_a_fit_leaves_the_global_generator_as_found():
     before = torch.get_rng_state()
     fit(X, y)
     assert torch.get_rng_state().equal(before)
+
+
+def test_many_validation_rows_do_not_crowd_out_the_training_labels(monkeypatch):
+    monkeypatch.setattr("halflit.methods.guided.MOST_LABELS", 30)
+    X, truth, y = clusters(rows=600)
+    assert sorted(fit(X[:200], y[:200], (X[200:], truth[200:])).assessment_.checked) == list(range(15))

@@ -50,7 +50,8 @@ class Guided(TargetMatching):
         """Fill `memory` with guesses for some of `pool`, and return those rows."""
         known = (labels >= 0).nonzero()[:, 0]
         known = known[torch.randperm(len(known), device=known.device)]
-        known = known[rank_within(labels[known]).argsort(stable=True)[:MOST_LABELS]]
+        known = known[rank_within(labels[known]).argsort(stable=True)]
+        known = known[torch.isin(known, validation).argsort(stable=True)[:MOST_LABELS].sort().values]  # validation last
         pool = pool[torch.randperm(len(pool), device=pool.device)[: self.studied_rows]]
         memory.rows, classes = torch.cat([known, pool]), memory.targets.shape[1]
         memory.verdict = consult(
