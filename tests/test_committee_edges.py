@@ -25,3 +25,17 @@ def test_many_validation_rows_do_not_crowd_out_the_training_labels(monkeypatch):
     monkeypatch.setattr("halflit.methods.guided.MOST_LABELS", 30)
     X, truth, y = clusters(rows=600)
     assert sorted(fit(X[:200], y[:200], (X[200:], truth[200:])).assessment_.checked) == list(range(15))
+
+
+def test_copies_of_a_labelled_row_do_not_check_each_other():
+    X, truth, y = clusters(gap=0, features=20)
+    rows = np.r_[np.arange(200), np.tile(np.arange(15), 3)]
+    found = fit(X[rows], y[rows], (X[:15], truth[:15])).assessment_
+    assert sorted(rows[found.checked]) == list(range(15))
+    assert found.basis.startswith("15 labels")
+    assert found.accuracy.estimate < 0.65
+
+
+def test_copies_that_the_pool_shares_are_checks():
+    _, truth, y = clusters()
+    assert fit(np.eye(3)[truth], y).assessment_.accuracy.estimate > 0.9

@@ -53,14 +53,13 @@ class Guided(TargetMatching):
         known = known[rank_within(labels[known]).argsort(stable=True)]
         known = known[torch.isin(known, validation).argsort(stable=True)[:MOST_LABELS].sort().values]  # validation last
         pool = pool[torch.randperm(len(pool), device=pool.device)[: self.studied_rows]]
-        memory.rows, classes = torch.cat([known, pool]), memory.targets.shape[1]
+        rows, is_validation = torch.cat([known, pool]), torch.isin(known, validation).cpu()
+        points, answers = vectors(rows).cpu(), labels[known].cpu()
+        kept = _without_copies(points, answers, is_validation)
+        memory.rows, classes, own = rows[kept.to(rows.device)], memory.targets.shape[1], kept[: len(known)]
+        points = points if kept.all() else points[kept]
         memory.verdict = consult(
-            vectors(memory.rows).cpu(),
-            labels[known].cpu(),
-            classes,
-            torch.isin(known, validation).cpu(),
-            self.members,
-            even=self.shares == "even",
+            points, answers[own], classes, is_validation[own], self.members, even=self.shares == "even"
         )
         memory.targets = memory.verdict.probabilities.to(pool.device)
         memory.places[memory.rows] = torch.arange(len(memory.rows), device=pool.device)
@@ -69,6 +68,19 @@ class Guided(TargetMatching):
     def plan(self, step: Step) -> Plan:
         targets = step.memory.targets[step.memory.places[step.unlabelled.ids]]
         return Plan(step.labelled.weak(), step.labels, step.unlabelled.weak()[None], targets)
+
+
+def _without_copies(points: Tensor, labels: Tensor, is_validation: Tensor) -> Tensor:
+    """A mask of `points`, whose labelled rows come first. A copy of a held-out row would give its label away.
+
+    Copies stay where the pool has that row too, as repeats are then the nature of the data.
+    """
+    keys, numbers = [hash(row.tobytes()) for row in points.numpy()], labels.tolist()
+    in_pool, seen, kept = set(keys[len(labels) :]), set(), torch.ones(len(points), dtype=torch.bool)
+    for row in is_validation.argsort(stable=True).tolist():
+        kept[row] = keys[row] in in_pool or (keys[row], numbers[row]) not in seen
+        seen.add((keys[row], numbers[row]))
+    return kept
 
 
 @dataclass(frozen=True, kw_only=True)
