@@ -39,3 +39,10 @@ def test_copies_of_a_labelled_row_do_not_check_each_other():
 def test_copies_that_the_pool_shares_are_checks():
     _, truth, y = clusters()
     assert fit(np.eye(3)[truth], y).assessment_.accuracy.estimate > 0.9
+
+
+def test_even_shares_are_checked_as_they_are_used():
+    X, truth, y = clusters((20, 20, 20), rows=1500, gap=0.8)
+    rows = (truth == 0) | (np.arange(1500) < 150)
+    pool, even = (fit(X[rows], y[rows], settings={"shares": shares}).assessment_ for shares in ("pool", "even"))
+    assert even.held_out[:, 0].mean() < pool.held_out[:, 0].mean() - 0.02

@@ -48,13 +48,13 @@ class _Panel(NamedTuple):
         prior = prior_weights(self.trust, self.logits[:, len(self.folds.labels) :, 0])
         return weigh(prior, held_out[:, among], self.folds.answers[among])
 
-    def check(self, shares: Tensor, *, align: bool) -> tuple[Tensor, Accuracy | None]:
+    def check(self, shares: Tensor, *, align: bool, even: bool = False) -> tuple[Tensor, Accuracy | None]:
         """Held-out probabilities and the accuracy that they suggest. No row has a say in the weights that judge it."""
         folds, first = self.folds, len(self.folds.labels)
 
         def combine(weights: Tensor, draw: int) -> Tensor:
             logits = torch.einsum("g,grc->rc", weights * SHARPNESS, self.logits[:, :, draw])
-            return logits + offsets_for(logits[first:], shares) if align else logits
+            return _aligned(logits, first, shares, even=even) if align else logits
 
         final, held_out = combine(self.weights(), 0)[first:].argmax(1), torch.zeros(len(folds.checked), len(shares))
         changed = 0.0
@@ -69,6 +69,11 @@ class _Panel(NamedTuple):
         rate, worth = weighted_checks(held_out.argmax(1) == folds.answers, folds.answers, shares)
         accuracy = Accuracy.from_folds(rate, worth, changed)
         return (held_out * sharpness_for(held_out, accuracy.estimate)).softmax(1), accuracy
+
+
+def _aligned(logits: Tensor, first: int, shares: Tensor, *, even: bool) -> Tensor:
+    """Fitted to the `shares` of the pool, which starts at row `first`."""
+    return logits + (offsets_for(logits[first:], shares) - (shares.log() if even else 0))
 
 
 @torch.no_grad()
@@ -95,9 +100,9 @@ def consult(
     weights = committee.weights()
     combined = torch.einsum("g,grc->rc", weights * SHARPNESS, torch.stack([whole[name] for name in members]))
     shares = estimate_shares(space, folds, line, combined[first:])
-    combined += offsets_for(combined[first:], shares) - (shares.log() if even else 0)
+    combined = _aligned(combined, first, shares, even=even)
 
-    held_out, accuracy = committee.check(shares, align=True)
+    held_out, accuracy = committee.check(shares, align=True, even=even)
     _, labelled_only = panel({name: TRUST[name] for name in LABELLED_ONLY}).check(shares, align=False)
     if accuracy:
         combined *= sharpness_for(combined[first : first + PROBE_ROWS], accuracy.estimate)
