@@ -46,3 +46,24 @@ def test_even_shares_are_checked_as_they_are_used():
     rows = (truth == 0) | (np.arange(1500) < 150)
     pool, even = (fit(X[rows], y[rows], settings={"shares": shares}).assessment_ for shares in ("pool", "even"))
     assert even.held_out[:, 0].mean() < pool.held_out[:, 0].mean() - 0.02
+
+
+def test_a_class_with_one_label_is_not_foreign_and_is_said_to_be_unchecked():
+    X, _, y = clusters((1, 20, 20))
+    summary = fit(X, y).summary_
+    assert not summary["rounds"]
+    assert "1 of the 3 classes unchecked" in summary["accuracy"]["basis"]
+
+
+def test_validation_rows_of_one_class_in_three_give_no_estimate():
+    X, truth, y = clusters(rows=260)
+    rows = 200 + np.flatnonzero(truth[200:] == 0)
+    found = fit(X[:200], y[:200], (X[rows], truth[rows]), method="supervised").assessment_
+    assert found.accuracy is None
+    assert "lack most" in found.basis
+
+
+def test_only_checked_labels_can_speak_against_the_pool():
+    X, _, y = clusters((1, 1, 1))
+    found = fit(X, y).assessment_
+    assert not found._replace(guessers=dict.fromkeys(found.guessers, 0.0) | {"forest": 1.0}).fell_back

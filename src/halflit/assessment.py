@@ -9,7 +9,7 @@ import torch
 from halflit.errors import first_few
 from halflit.guessers import Accuracy, Verdict
 from halflit.guessers.accuracy import weighted_checks
-from halflit.guessers.committee import CLUSTERED, FEWEST_CHECKS
+from halflit.guessers.committee import CLUSTERED, FEWEST_CHECKS, LEAST_CHECKED
 from halflit.ingredients.calibration import sharpness_for
 from halflit.methods import SemiSupervised
 from halflit.methods.guided import Guesses
@@ -32,7 +32,8 @@ class Assessment(NamedTuple):
 
     @property
     def fell_back(self) -> bool:
-        return "linear" in self.guessers and sum(self.guessers[name] for name in CLUSTERED) < FALLBACK
+        is_checked = self.accuracy is not None and "linear" in self.guessers
+        return is_checked and sum(self.guessers[name] for name in CLUSTERED) < FALLBACK
 
 
 def assess(trainer: Trainer, *, on_vectors: bool) -> Assessment:
@@ -45,9 +46,11 @@ def assess(trainer: Trainer, *, on_vectors: bool) -> Assessment:
     elif len(trainer.validation) >= FEWEST_CHECKS:
         logits = _logits(trainer, rows if len(rows) else trainer.validation)
         found = found._replace(accuracy=_on_validation(trainer, logits))
-        found = found._replace(basis=f"{len(trainer.validation):,} validation rows")
+        basis = f"{len(trainer.validation):,} validation rows" + _unchecked(trainer, trainer.validation)
+        found = found._replace(basis=basis if found.accuracy else "the validation rows lack most of the pool's classes")
     else:
-        found = found._replace(basis="it would take training several times over. Give --validation rows to get one")
+        advice = f"Give {FEWEST_CHECKS} or more --validation rows to get one"
+        found = found._replace(basis=f"it would take training several times over. {advice}")
     if found.accuracy:
         head = find_head(trainer.model, trainer.pool.fetch(trainer.labelled[:1]))
         factor = sharpness_for(logits, found.accuracy.estimate)
@@ -87,7 +90,7 @@ def _from_verdict(trainer: Trainer, verdict: Verdict, rows: torch.Tensor, logits
     cost = float((guesses.amax(1) - guesses.gather(1, logits.argmax(1, keepdim=True))[:, 0]).mean())
     checked = trainer.memory.rows.cpu()[verdict.checked]
     own = ~torch.isin(checked, trainer.validation.cpu())
-    basis = f"{len(checked):,} labels, each predicted without itself"
+    basis = f"{len(checked):,} labels, each predicted without itself" + _unchecked(trainer, checked)
     return Assessment(
         verdict.accuracy and verdict.accuracy.shifted(-cost),
         verdict.labelled_only,
@@ -99,10 +102,19 @@ def _from_verdict(trainer: Trainer, verdict: Verdict, rows: torch.Tensor, logits
     )
 
 
-def _on_validation(trainer: Trainer, pool_logits: torch.Tensor) -> Accuracy:
+def _unchecked(trainer: Trainer, checked: torch.Tensor) -> str:
+    missing = trainer.classes - len(trainer.labels[checked].unique())
+    return (
+        f". That leaves {missing} of the {trainer.classes} classes unchecked, so it may be too high" if missing else ""
+    )
+
+
+def _on_validation(trainer: Trainer, pool_logits: torch.Tensor) -> Accuracy | None:
     answers = trainer.labels[trainer.validation].cpu()
     right = _logits(trainer, trainer.validation).argmax(1) == answers
     shares = pool_logits.argmax(1).bincount(minlength=trainer.classes) + 1
+    if shares[answers.unique()].sum() < LEAST_CHECKED * shares.sum():
+        return None
     rate, worth = weighted_checks(right, answers, shares / shares.sum())
     return Accuracy.from_counts(rate * worth, (1 - rate) * worth)
 

@@ -23,6 +23,7 @@ TRUST = {"linear": 0.5, "forest": 4.0, "denoised": 1.0, "smoothed": 1.5, "poisso
 PROBE_ROWS = 2000  # of the pool, on which the draws are compared
 CONFIDENCE, SHARPNESS = 0.8, 1.2  # each guesser is scaled to this mean confidence, and their sum by this factor
 FEWEST_CHECKS = 4
+LEAST_CHECKED = 0.5  # the share of the pool whose classes need a check, for an estimate
 
 
 class Verdict(NamedTuple):
@@ -64,7 +65,7 @@ class _Panel(NamedTuple):
             logits = combine(self.weights(~inside), max(part, 0))
             held_out[inside] = logits[folds.checked[inside]]
             changed += float((logits[first:].argmax(1) != final).float().mean() * inside.float().mean())
-        if len(held_out) < FEWEST_CHECKS or shares[folds.answers.unique()].sum() < 0.5:
+        if len(held_out) < FEWEST_CHECKS or shares[folds.answers.unique()].sum() < LEAST_CHECKED:
             return held_out.softmax(1), None
         rate, worth = weighted_checks(held_out.argmax(1) == folds.answers, folds.answers, shares)
         accuracy = Accuracy.from_folds(rate, worth, changed)

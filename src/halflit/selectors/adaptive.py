@@ -73,6 +73,9 @@ class Screening(Selector):
     name = "auto"
 
     def screen(self, survey: Survey) -> Tensor:
+        counts = survey.labels[survey.labelled].bincount()
+        if (counts == 1).any() and counts.max() > 1:  # beside the others, a class with one label looks foreign
+            return survey.unlabelled
         nearness = Nearness(survey)
         scores = nearness.scores(probe := sample(survey.unlabelled, PROBE_ROWS))
         share = nearness.native_share(scores)
