@@ -67,3 +67,10 @@ def test_only_checked_labels_can_speak_against_the_pool():
     X, _, y = clusters((1, 1, 1))
     found = fit(X, y).assessment_
     assert not found._replace(guessers=dict.fromkeys(found.guessers, 0.0) | {"forest": 1.0}).fell_back
+
+
+def test_one_doubtful_row_does_not_set_the_scale_of_all_confidences():
+    X, _, y = clusters(rows=16)
+    X[15], heads = X[:15].mean(0), []
+    model = fit(X, y, callback=lambda trainer: heads.append(trainer.predict_proba()))
+    np.testing.assert_allclose(model.label_distributions_, heads[-1], atol=1e-4)

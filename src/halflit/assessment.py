@@ -18,6 +18,7 @@ from halflit.training import Progress, Trainer
 from halflit.training.inference import evaluating
 
 SAMPLE = 4000  # rows of the pool
+FEWEST_TO_CALIBRATE = 20  # the mean confidence of fewer rows says little about that of new ones
 FALLBACK = 0.25  # the weight of the guessers that trust clusters, below which a run says so; it starts at a half
 
 
@@ -51,7 +52,7 @@ def assess(trainer: Trainer, *, on_vectors: bool) -> Assessment:
     else:
         advice = f"Give {FEWEST_CHECKS} or more --validation rows to get one"
         found = found._replace(basis=f"it would take training several times over. {advice}")
-    if found.accuracy:
+    if found.accuracy and len(logits) >= FEWEST_TO_CALIBRATE:
         head = find_head(trainer.model, trainer.pool.fetch(trainer.labelled[:1]))
         factor = sharpness_for(logits, found.accuracy.estimate)
         for weights in head.parameters():
