@@ -2,6 +2,7 @@ import numpy as np
 import torch
 
 from halflit import Classifier
+from halflit.jobs.compare import _entrants
 
 
 def clusters(labels=(5, 5, 5), rows=200, gap=1.5, features=8):
@@ -74,3 +75,10 @@ def test_one_doubtful_row_does_not_set_the_scale_of_all_confidences():
     X[15], heads = X[:15].mean(0), []
     model = fit(X, y, callback=lambda trainer: heads.append(trainer.predict_proba()))
     np.testing.assert_allclose(model.label_distributions_, heads[-1], atol=1e-4)
+
+
+def test_a_comparison_takes_the_committees_schedule_only_with_the_committee():
+    encoding = Classifier().encoding(clusters()[0])
+    for methods, steps in ((["supervised", "mixmatch"], 2000), (["auto", "mixmatch"], 400)):
+        entrants = _entrants(methods, ["auto"], "auto", {}, encoding, 50_000)
+        assert [entrant.identity["steps"] for entrant in entrants] == [steps] * 2

@@ -128,7 +128,11 @@ def _entrants(
     if not methods or not selectors:
         raise InputError("Name at least one method and one selector.")
     data: dict[str, Any] = {"regime": encoding.regime, "encoding": encoding.settings, "rows": rows}
-    steps = min(choose_recipe("auto", name.split(":")[0], network, shared, **data).schedule.steps for name in selectors)
+    steps = min(
+        choose_recipe(method.split(":")[0], selector.split(":")[0], network, shared, **data).schedule.steps
+        for method in methods
+        for selector in selectors
+    )
     shared = shared | {"steps": steps}
     entrants = []
     known: set[str] = set()
