@@ -82,3 +82,8 @@ def test_a_comparison_takes_the_committees_schedule_only_with_the_committee():
     for methods, steps in ((["supervised", "mixmatch"], 2000), (["auto", "mixmatch"], 400)):
         entrants = _entrants(methods, ["auto"], "auto", {}, encoding, 50_000)
         assert [entrant.identity["steps"] for entrant in entrants] == [steps] * 2
+
+
+def test_a_named_selectors_setting_does_not_change_the_method():
+    X, _, y = clusters()
+    assert fit(X, y, selector="retrieve", settings={"rounds": 2}).summary_["settings"]["method"] == "committee"
