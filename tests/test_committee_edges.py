@@ -87,3 +87,9 @@ def test_a_comparison_takes_the_committees_schedule_only_with_the_committee():
 def test_a_named_selectors_setting_does_not_change_the_method():
     X, _, y = clusters()
     assert fit(X, y, selector="retrieve", settings={"rounds": 2}).summary_["settings"]["method"] == "committee"
+
+
+def test_a_setting_for_mixmatch_leaves_auto_the_committee_in_a_comparison():
+    encoding, shared = Classifier().encoding(clusters()[0]), {"alpha": 0.5, "shares": "even"}
+    auto, mixmatch = (one.identity for one in _entrants(["auto", "mixmatch"], ["auto"], "auto", shared, encoding, 200))
+    assert (auto["method"], auto["shares"], mixmatch["alpha"]) == ("committee", "even", 0.5)

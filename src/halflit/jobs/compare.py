@@ -27,7 +27,7 @@ from halflit.files import is_own_json, require_writable, write_json
 from halflit.hardware import choose_device
 from halflit.jobs.sources import Sources, Splits
 from halflit.jobs.trial import Task, run_trial
-from halflit.methods import SemiSupervised
+from halflit.methods import Guided, SemiSupervised
 from halflit.progress import SILENT, Listener, ProgressOnly
 from halflit.randomness import CPU
 from halflit.report.comparison import write_comparison
@@ -134,16 +134,21 @@ def _entrants(
         for selector in selectors
     )
     shared = shared | {"steps": steps}
-    entrants = []
+    entrants, beside_mixmatch = [], any(method.split(":")[0] == "mixmatch" for method in methods)
     known: set[str] = set()
     for typed_method in methods:
         for typed_selector in selectors:
             (method, *first), (selector, *second) = typed_method.split(":"), typed_selector.split(":")
             own = parse_assignments(first + second)
-            recipe = choose_recipe(method, selector, network, shared | own, **data)
+            given = shared | own
+            if method == "auto" and beside_mixmatch:  # a setting that is meant for MixMatch would make it a second one
+                plain = choose_recipe(method, selector, network, own, **data)
+                if isinstance(plain.method, Guided):
+                    given = {name: value for name, value in given.items() if name in plain.settings() or name in own}
+            recipe = choose_recipe(method, selector, network, given, **data)
             reject_unknown(own, valid := recipe.settings())
             known |= valid.keys()
-            settings = {name: value for name, value in (shared | own).items() if name in valid}
+            settings = {name: value for name, value in given.items() if name in valid}
             effective = (
                 recipe
                 if isinstance(recipe.method, SemiSupervised)
