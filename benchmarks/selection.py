@@ -66,7 +66,13 @@ def foreign_frozen(options):
         "intents": (pools.some_intents, vectors_file(options, "clinc150")),
     }
     others = [("mixmatch", selector) for selector in ("retrieve", "ds3l", "screen", "craig", "gradmatch")]
-    table(options, "foreign-frozen", problems, [*CONTROLS, AUTO, *others, ("committee", "all"), ("committee", "auto")], steps=500)
+    table(
+        options,
+        "foreign-frozen",
+        problems,
+        [*CONTROLS, AUTO, *others, ("committee", "all"), ("committee", "auto")],
+        steps=500,
+    )
 
 
 def skewed(options):

@@ -40,7 +40,7 @@ def test_folds_hold_each_label_out_once_and_never_empty_a_class():
     folds = Folds.draw(labels, 3, is_validation)
     assert folds.checked.tolist() == [*range(9), 10]
     assert (folds.seeds.sum(2) == 0).sum(1).tolist() == [1] * 9 + [0, 6]
-    assert not folds.held_out(folds.seeds).any()
+    assert not folds.seeds[folds.checked, folds.unseen_in].any()
     torch.testing.assert_close(folds.seeds.sum(0), torch.ones(6, 3))
 
 

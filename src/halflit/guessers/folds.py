@@ -35,7 +35,3 @@ class Folds(NamedTuple):
     @property
     def answers(self) -> Tensor:
         return self.labels[self.checked]
-
-    def held_out(self, scores: Tensor) -> Tensor:
-        """From (rows, draws, ...), each checked row's values in the draw that did not see it."""
-        return scores[self.checked, self.unseen_in]

@@ -29,6 +29,8 @@ def prior_weights(trust: Tensor, logits: Tensor) -> Tensor:
 @torch.enable_grad()
 def weigh(prior: Tensor, logits: Tensor, answers: Tensor) -> Tensor:
     """Stacking: the likeliest weights for a sum of (guessers, rows, classes) held-out logits. They sum to 1."""
+    counts = answers.bincount()[answers].rsqrt()  # else a guesser that ignores a class with few labels would win
+    counts = counts * counts.sum() / counts.square().sum()  # as many even checks as these are worth
     changes = torch.zeros(len(prior) + 1, requires_grad=True)
     doubts = torch.tensor([SHARPNESS_DOUBT] + [WEIGHT_DOUBT] * len(prior))
     optimiser = torch.optim.LBFGS([changes], max_iter=12, line_search_fn="strong_wolfe")
@@ -37,7 +39,7 @@ def weigh(prior: Tensor, logits: Tensor, answers: Tensor) -> Tensor:
         optimiser.zero_grad()
         combined = torch.einsum("g,grc->rc", (prior + changes[1:]).softmax(0) * changes[0].exp(), logits).softmax(1)
         right = combined.gather(1, answers[:, None]) * (1 - WRONG_LABELS) + WRONG_LABELS / logits.shape[2]
-        loss = (changes / doubts).square().sum() / 2 - right.log().sum()
+        loss = (changes / doubts).square().sum() / 2 - (counts * right[:, 0].log()).sum()
         loss.backward()
         return loss.detach()
 

@@ -36,7 +36,7 @@ def help_sentence(summary: dict[str, Any]) -> str:
             f"and {percent(alone['estimate'])} from the labelled rows alone."
         )
     if summary["fell_back"]:
-        sentence += " The held-out labels spoke against the pool's structure, so the run leant on the labels."
+        sentence += " The run leant on the labels, as they spoke against the pool's clusters."
     return sentence
 
 
