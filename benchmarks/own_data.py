@@ -22,6 +22,7 @@ def forms(options):
         "banking77, CSV": ("banking77", ".csv", lambda table, path: table.to_csv(path, index=False)),
         "adult, xlsx": ("adult", ".xlsx", lambda table, path: table.to_excel(path, index=False)),
         "adult, semicolon CSV": ("adult", ".csv", lambda table, path: table.to_csv(path, index=False, sep=";")),
+        "Chinese, GBK CSV": ("chinese", ".csv", lambda table, path: table.to_csv(path, index=False, encoding="gbk")),
         "fsdd, WAV folder": ("fsdd", "", write_folder),
     }
     results = []
@@ -30,9 +31,9 @@ def forms(options):
         for seed in range(options.seeds):
             train, test, run = folder / f"{name}-{seed}{suffix}", folder / f"{name}-test{suffix}", folder / "run"
             if not test.exists():
-                write(read_split(options.data / name, "test"), test)
+                write(split_of(options, name, "test"), test)
             if not train.exists():
-                write(with_few_labels(read_split(options.data / name, "train"), LABELS, seed), train)
+                write(with_few_labels(split_of(options, name, "train"), LABELS, seed), train)
             for method in ("auto", "supervised"):
                 started = time.perf_counter()
                 halflit("fit", train, "--out", run, "--overwrite", *(["--method", method] if method != "auto" else []))
@@ -68,6 +69,24 @@ def trial(table, column, labels, seed, **parameters):
     shown, started = with_few_labels(table, labels, seed)["label"], time.process_time()
     model = Classifier(random_state=seed, **parameters).fit(table[column], shown)
     return 100 * (model.transduction_ != table["label"])[shown.isna()].mean(), time.process_time() - started
+
+
+def split_of(options, name, split):
+    """The Chinese sentences are generated: a remark on one of four topics. The splits share no sentence."""
+    if name != "chinese":
+        return read_split(options.data / name, split)
+    topics = {
+        "饮食": "这碗面 晚饭 烤鸭 饺子 早餐 这道菜 火锅 甜点 米饭 海鲜 蛋糕 汤",
+        "体育": "足球赛 篮球队 马拉松 游泳比赛 网球决赛 守门员 教练 乒乓球 联赛 冠军 滑雪 体操",
+        "财经": "股市 利率 这只基金 汇率 房贷 银行存款 财报 油价 债券 通货膨胀 税收 投资回报",
+        "旅行": "航班 酒店 火车票 导游 签证 景点 民宿 行李 机场 海岛游 游轮 行程",
+    }
+    frames = ["{}真不错", "我觉得{}很一般", "大家都在讨论{}", "昨天的{}让人失望", "你对{}怎么看", "朋友提到了{}"]
+    rows = [
+        (frame.format(word), topic) for topic, words in topics.items() for word in words.split() for frame in frames
+    ]
+    table = pd.DataFrame(rows, columns=["text", "label"]).sample(frac=1, random_state=0, ignore_index=True)
+    return table[:200] if split == "train" else table[200:]
 
 
 def with_few_labels(table, labels, seed):

@@ -12,14 +12,11 @@ from tasks import SCOREBOARD, STRESS, make_task
 
 
 def peers(options):
-    """Only the controls and peers, whose results `board` reuses."""
-    collect(options, SCOREBOARD + STRESS, ["floor"])
-    collect(options, [task for task in SCOREBOARD if task.endswith("even")], ["ceiling"], seeds=1)
-    collect(options, SCOREBOARD, PEERS)
+    board(options, PEERS)
 
 
-def board(options):
-    runs = collect(options, SCOREBOARD, ["floor", *PEERS, "halflit"])
+def board(options, others=()):
+    runs = collect(options, SCOREBOARD, ["floor", *others, "halflit"])
     errors = mean_errors(runs)
     ceilings = collect(options, [task for task in SCOREBOARD if task.endswith("even")], ["ceiling"], seeds=1)
     gap = errors["floor"].sum() - 2 * mean_errors(ceilings)["ceiling"].sum()

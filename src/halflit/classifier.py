@@ -204,9 +204,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             method, self.selector, self.network, settings, rows=len(labels), classes=len(classes), **data
         )
         reject_unknown(settings, recipe.settings())
-        if (
-            encoding.identity and (frame := as_frame(X)) is not None
-        ):  # embedding may take an hour, so try the labelled files first
+        # Embedding may take an hour, so try the labelled files first.
+        if encoding.identity and (frame := as_frame(X)) is not None:
             refuse_unreadable(find_unreadable(frame, np.flatnonzero(labels >= 0)[:FIRST_LABELS]))
         return Fitting(classes, labels, validation, encoding, recipe, self._seed(), device, listener)
 

@@ -99,11 +99,12 @@ def asks_for_scratch(network: str, settings: Mapping[str, Any]) -> bool:
     return network in ("cnn", "wrn-28-2") or settings.get("preset") == "paper" or not names.isdisjoint(settings)
 
 
-def _automatic(settings: Mapping[str, Any], selector: str | Selector, regime: Regime, labels: int) -> str:
-    """The committee reads vectors, and a limited number of labels. A setting that only MixMatch has asks for it."""
+def _automatic(settings: Mapping[str, Any], selector: str | Selector, regime: Regime, labels: int, rows: int) -> str:
+    """The committee needs vectors, a pool and not too many labels. A setting that only MixMatch has asks for it."""
     mixmatch = asdict(METHODS["mixmatch"]) | (asdict(SELECTORS["auto"]) if selector == "auto" else {})
     theirs = mixmatch.keys() - asdict(METHODS["committee"]).keys()
-    return "committee" if regime == "vectors" and labels <= MOST_LABELS and theirs.isdisjoint(settings) else "mixmatch"
+    suits = regime == "vectors" and labels <= min(MOST_LABELS, rows - 1)
+    return "committee" if suits and theirs.isdisjoint(settings) else "mixmatch"
 
 
 def choose_recipe(
@@ -121,7 +122,7 @@ def choose_recipe(
 ) -> Recipe:
     """A part given by name takes the regime's defaults; one given as an object keeps its own. `settings` win."""
     preset = configure(Preset(), settings)
-    methods = {"auto": METHODS[_automatic(settings, selector, regime, labels)]} | METHODS
+    methods = {"auto": METHODS[_automatic(settings, selector, regime, labels, rows)]} | METHODS
     networks = {"auto": NETWORKS[preset.network(regime)]} | NETWORKS
     method_name = (look_up(methods, method, "method") if isinstance(method, str) else method).name
     values = preset.values(method_name, regime=regime, rows=rows) | dict(settings)

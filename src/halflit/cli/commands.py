@@ -72,7 +72,7 @@ def fit(
     print(f"Labelled {rows:,} rows in {seconds:.0f} s: {out / 'predictions.csv'}\nModel: {out / 'model'}")
     print(f"Report: {out / 'report.html'}\n{accuracy_sentence(summary)}\n{help_sentence(summary)}")
     if foreign := summary["diagnostics"]["foreign_rows"]:
-        print(f"About {foreign:,} of those rows look unlike every class: {out / 'foreign.csv'}")
+        print(f"About {foreign:,} of those rows look unlike the labelled ones: {out / 'foreign.csv'}")
     for split in ("validation", "test"):
         if summary[split]:
             print(f"{split.capitalize()}: {_accuracy_line(summary[split])}")

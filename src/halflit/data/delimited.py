@@ -17,9 +17,8 @@ from halflit.progress import Listener
 
 SNIFFED = 20_000  # characters
 NO_DELIMITER = "\x1f"
-STRAY_QUOTE = re.compile(
-    r'(?:^|\t)"(?!(?:[^"\t\n]|"")*"\r?(?:\t|$))', re.MULTILINE
-)  # begins a cell that it does not wrap
+# A quote that begins a cell and does not wrap it.
+STRAY_QUOTE = re.compile(r'(?:^|\t)"(?!(?:[^"\t\n]|"")*"\r?(?:\t|$))', re.MULTILINE)
 
 
 def read_delimited(path: Path, expected: Collection[str], listener: Listener) -> tuple[pd.DataFrame, str]:

@@ -20,14 +20,14 @@ MOST_LABELS = 10_000  # that the guessers see; the network learns from all
 class Guesses(nn.Module):
     """The memory of a guided method."""
 
-    places: Tensor  # of each row in `targets`
+    places: Tensor  # of each row in `targets`; -1 where it was not studied
     targets: Tensor
     rows: Tensor  # the id of each row of the verdict
     verdict: Verdict | None = None
 
     def __init__(self, labels: Tensor, classes: int) -> None:
         super().__init__()
-        self.register_buffer("places", torch.zeros_like(labels))
+        self.register_buffer("places", torch.full_like(labels, -1))
         self.register_buffer("targets", torch.full((1, classes), 1 / classes))
 
 
@@ -66,8 +66,9 @@ class Guided(TargetMatching):
         return pool
 
     def plan(self, step: Step) -> Plan:
-        targets = step.memory.targets[step.memory.places[step.unlabelled.ids]]
-        return Plan(step.labelled.weak(), step.labels, step.unlabelled.weak()[None], targets)
+        places = step.memory.places[step.unlabelled.ids]
+        labelled, views = step.labelled.weak(), step.unlabelled.weak()[None]
+        return Plan(labelled, step.labels, views, step.memory.targets[places], mask=places >= 0)
 
 
 def _without_copies(points: Tensor, labels: Tensor, is_validation: Tensor) -> Tensor:

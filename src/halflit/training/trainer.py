@@ -205,7 +205,8 @@ class Trainer:
             if len(kept) < len(self.unlabelled):
                 self.rounds.append(Round(0, kept.cpu(), kept.cpu(), time.perf_counter() - started))
             self.candidates = method.study(self.memory, vectors, self.labels, self.validation, kept)
-        self._train_on(self.candidates)
+        is_small = len(self.candidates) < len(self.labelled)  # too small to show the network the guessers' boundaries
+        self._train_on(torch.cat([self.candidates, self.labelled]) if is_small else self.candidates)
 
     def _select(self, until: int) -> None:
         started = time.perf_counter()
