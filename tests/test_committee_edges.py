@@ -98,6 +98,6 @@ def test_a_setting_for_mixmatch_leaves_auto_the_committee_in_a_comparison():
 def test_many_labels_beside_a_tiny_pool_still_teach_the_whole_boundary():
     X = np.random.default_rng(0).normal(size=(1500, 2))
     truth = (X[:, 0] * X[:, 1] > 0).astype(int)
-    model = Classifier(steps=100).fit(X[:1003], np.where(np.arange(1003) < 1000, truth[:1003], -1))
+    model = Classifier().fit(X[:1003], np.where(np.arange(1003) < 1000, truth[:1003], -1))
     assert model.summary_["settings"]["method"] == "committee"
     assert model.score(X[1003:], truth[1003:]) > 0.95

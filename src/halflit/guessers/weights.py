@@ -8,6 +8,7 @@ from halflit.guessers.space import Space
 
 WRONG_LABELS = 0.05  # the share that is allowed for, so that one of them cannot overrule the rest
 WEIGHT_DOUBT, SHARPNESS_DOUBT = 1.5, 0.5  # deviations of the priors on the logarithms
+SHARPEST = 3.0  # the largest logarithm of the factor on the summed logits
 CONSENSUS = 5.0
 CLEAN_CUT = 0.04  # the crossing edges, as a share of those of a random guess, that double the trust
 
@@ -33,11 +34,13 @@ def weigh(prior: Tensor, logits: Tensor, answers: Tensor) -> Tensor:
     counts = counts * counts.sum() / counts.square().sum()  # as many even checks as these are worth
     changes = torch.zeros(len(prior) + 1, requires_grad=True)
     doubts = torch.tensor([SHARPNESS_DOUBT] + [WEIGHT_DOUBT] * len(prior))
-    optimiser = torch.optim.LBFGS([changes], max_iter=12, line_search_fn="strong_wolfe")
+    iterations = min(max(len(answers) // 10, 12), 100)  # many checks can move the weights far from the prior
+    optimiser = torch.optim.LBFGS([changes], max_iter=iterations, line_search_fn="strong_wolfe")
 
     def measure() -> Tensor:
         optimiser.zero_grad()
-        combined = torch.einsum("g,grc->rc", (prior + changes[1:]).softmax(0) * changes[0].exp(), logits).softmax(1)
+        sharpness = (SHARPEST * (changes[0] / SHARPEST).tanh()).exp()  # unbounded, a line search could overflow
+        combined = torch.einsum("g,grc->rc", (prior + changes[1:]).softmax(0) * sharpness, logits).softmax(1)
         right = combined.gather(1, answers[:, None]) * (1 - WRONG_LABELS) + WRONG_LABELS / logits.shape[2]
         loss = (changes / doubts).square().sum() / 2 - (counts * right[:, 0].log()).sum()
         loss.backward()
