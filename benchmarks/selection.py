@@ -70,7 +70,7 @@ def foreign_frozen(options):
         options,
         "foreign-frozen",
         problems,
-        [*CONTROLS, AUTO, *others, ("committee", "all"), ("committee", "auto")],
+        [*CONTROLS, AUTO, *others],
         steps=500,
     )
 
