@@ -7,7 +7,7 @@ from torch.utils.data import TensorDataset
 
 from halflit import InputError, Pool, Schedule, Trainer
 from halflit.hardware import has_native_bf16
-from halflit.methods import MixMatch, PseudoLabel, Supervised
+from halflit.methods import FixMatch, MixMatch, PseudoLabel, Supervised
 from halflit.networks import MLP, SmallCNN, WideResNet, features_and_logits
 from halflit.selectors import Random, Retrieve
 from halflit.training.sampling import Batches
@@ -164,3 +164,19 @@ def test_weight_decay_is_decoupled_for_each_optimiser(optimiser):
     for _ in range(3):
         stepper.step()
     assert network.weight.item() == pytest.approx(0.95**3)
+
+
+@pytest.mark.parametrize("threshold", [0.0, 0.45, 1.0])
+def test_skipping_masked_rows_leaves_the_gradients_as_they_were(threshold):
+    def first_step(skip):
+        torch.manual_seed(0)
+        network, seen = MLP().build((8,), 3), []
+        trainer = small_trainer(FixMatch(threshold=threshold, skip_masked=skip), network=network, steps=1)
+        network.register_forward_pre_hook(lambda _, inputs: seen.append(len(inputs[0])))
+        (progress,) = trainer
+        return [weights.grad for weights in network.parameters()], seen[-1] - 12, round(24 * float(progress.used))
+
+    (gradients, run, passed), (expected, everything, _) = first_step(True), first_step(False)
+    assert_close(gradients, expected)
+    assert everything == 24
+    assert passed <= run <= passed + 3

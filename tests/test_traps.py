@@ -87,7 +87,9 @@ def test_03_batch_norm_statistics_come_from_one_mixed_batch(method):
 
     network = nn.Sequential(nn.BatchNorm1d(8), nn.Linear(8, 3))
     small_trainer(Watched(), network=network, steps=1).fit()
-    mixed = torch.cat([plans[0].labelled, *plans[0].views])
+    needed = slice(None) if plans[0].needed is None else plans[0].needed
+    mixed = torch.cat([plans[0].labelled, *plans[0].views[:, needed]])
+    assert len(mixed) > len(plans[0].labelled)
     assert network[0].num_batches_tracked == 1
     assert_close(network[0].running_mean, 0.1 * mixed.mean(0))
 

@@ -48,6 +48,7 @@ _FIXMATCH = {
     "ramp": 0.0,
     "magnitude": 1.0,
     "cutout": 0.5,
+    "skip_masked": False,
 }
 PAPERS: Table = {
     "*": {"steps": 2**20, "batch_size": 64, "unlabelled_batch_size": 64, "ema_decay": 0.999, "caution": 0.0}
@@ -60,7 +61,8 @@ PAPERS: Table = {
     "pi-model": _LAINE | {"weight": 100.0},
     "temporal-ensembling": _LAINE | {"weight": 30.0, "prediction_decay": 0.6, "fresh_guess": False},
     "mean-teacher": {"steps": 150_000, "weight": 100.0, "ramp": 40_000 / 150_000, "include_labelled": True},
-    "vat": {"weight": 1.0, "ramp": 0.0, "epsilon": 8 / 3072**0.5, "entropy_weight": 0.0, "include_labelled": True},
+    "vat": {"weight": 1.0, "ramp": 0.0, "epsilon": 8 / 3072**0.5, "entropy_weight": 0.0, "include_labelled": True}
+    | {"probe": "inputs"},
     "ict": {"weight": 100.0, "ramp": 0.25, "alpha": 1.0},
     "mixmatch": {"weight": 75.0, "ramp": 16_384 / 2**20, "temperature": 0.5, "views": 2, "alpha": 0.75},
     "fixmatch": _FIXMATCH | {"threshold": 0.95},

@@ -37,10 +37,12 @@ EncoderCopy = Annotated[
 Finetune = Annotated[bool, Option("--finetune", help="Train the pretrained encoder too, for text or images.")]
 Network = Annotated[str, Option(metavar="NAME", help="auto, cnn, wrn-28-2, mlp or linear.")]
 Steps = Annotated[int | None, Option(help="Optimiser steps to take.")]
+Minutes = Annotated[float | None, Option(help="Take as many steps as fit into this time, in place of --steps.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1, mps, ...")]
 Set = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change any setting. May be repeated.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Write to an --out that is in use.")]
+Resume = Annotated[bool, Option("--resume", help="Carry on with an interrupted run, or start it if there is none.")]
 
 
 def split_names(text: str) -> tuple[str, ...]:

@@ -53,6 +53,21 @@ def virtual_adversarial_nudges(
     return epsilon * directions, targets
 
 
+def sketched_adversarial_nudges(predict: Predictor, inputs: Tensor, epsilon: float | Tensor) -> tuple[Tensor, Tensor]:
+    """One power iteration that starts from a random change of the logits, not of the inputs.
+
+    That needs no finite difference, so it saves a forward pass and holds in bf16.
+    """
+    with torch.enable_grad():
+        inputs = inputs.detach().requires_grad_()
+        logits = predict(inputs)
+    targets, change = logits.detach().softmax(-1), torch.randn_like(logits)
+    change -= change.gather(-1, targets.argmax(-1, keepdim=True))  # exact even where a probability rounds to 1
+    pull = _unit_rows(targets * (change - (targets * change).sum(-1, keepdim=True)))  # the KL's Hessian, times it
+    (found,) = torch.autograd.grad(logits, inputs, pull)
+    return epsilon * _unit_rows(found), targets
+
+
 def _steepest_ascent(loss: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
     with torch.enable_grad():
         inputs = inputs.detach().requires_grad_()

@@ -1,5 +1,6 @@
 """FixMatch (Sohn et al., https://arxiv.org/abs/2001.07685)."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ class WeakToStrong(TargetMatching, ABC):
     ramp: Share = 0.0
     caution: NonNegative = 0.0  # the threshold does this job
     distance: Distance = "cross-entropy"
+    skip_masked: bool = True  # on a CPU, leave the rows under the threshold out of the pass that trains
 
     @abstractmethod
     def thresholds(self, step: Step) -> float | Tensor:
@@ -27,14 +29,22 @@ class WeakToStrong(TargetMatching, ABC):
 
     def plan(self, step: Step) -> Plan:
         guesses = step.predict(step.unlabelled.weak()).softmax(-1)
+        mask = confidence_mask(guesses, self.thresholds(step))
         return Plan(
             labelled=step.labelled.weak(),
             labels=step.labels,
             views=step.unlabelled.strong()[None],
             targets=harden(guesses),
-            mask=confidence_mask(guesses, self.thresholds(step)),
+            mask=mask,
             guesses=guesses,
+            needed=_passing(mask) if self.skip_masked and mask.is_cpu else None,  # counting would stall an accelerator
         )
+
+
+def _passing(mask: Tensor) -> Tensor:
+    """The rows that pass, and enough others to fill an eighth of the batch, as each new size costs new kernels."""
+    eighth = math.ceil(len(mask) / 8)
+    return mask.argsort(descending=True, stable=True)[: (int(mask.sum()) // eighth + 1) * eighth]
 
 
 @dataclass(frozen=True, kw_only=True)

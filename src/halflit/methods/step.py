@@ -33,6 +33,7 @@ class Plan:
     mask: Tensor | None = None  # (unlabelled rows,), a factor on each row's loss
     guesses: Tensor | None = None  # (unlabelled rows, classes), the raw predictions, for `Method.update`
     mixing: Mixing | None = None  # of the features of `labelled` and then the views; see `Step.mixup`
+    needed: Tensor | None = None  # places of the only unlabelled rows to run; the others get logits of zero
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,15 @@ class Step:
     memory: Any  # the module from `Method.start`; only `Method.update` may change it
     progress: float  # the share of the run that is done
     dropout_seed: int
+    run: Callable[[nn.Module, Tensor], Tensor]  # a network's float32 logits, which many processes may share out
 
     @torch.no_grad()
     def predict(self, inputs: Tensor, *, teacher: bool = False) -> Tensor:
         """Detached float32 logits. Running statistics stay as they are."""
         if teacher:
-            return self.teacher(inputs).float()
+            return self.run(self.teacher, inputs)
         with frozen_statistics(self.network):
-            return self.network(inputs).float()
+            return self.run(self.network, inputs)
 
     def mixup(self, inputs: Tensor, targets: Tensor, alpha: float) -> tuple[Tensor, Tensor, Mixing | None]:
         """Mixed inputs and targets. For a network with `mix_features`, the inputs' mixing is left for the plan."""
@@ -62,13 +64,18 @@ class Step:
             return inputs, mixing(targets), mixing
         return mixing(inputs), mixing(targets), None
 
-    def forward(self, labelled: Tensor, views: Tensor | None, mixing: Mixing | None = None) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, labelled: Tensor, views: Tensor | None, mixing: Mixing | None = None, needed: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The pass that trains: labelled rows and views together, so that BatchNorm sees a mixed batch.
 
         Every call in one step uses the same dropout masks, so a method can rehearse it under `frozen_statistics`.
         """
         views = labelled[None, :0] if views is None else views
+        if needed is not None:
+            labelled_logits, logits = self.forward(labelled, views[:, needed])
+            return labelled_logits, logits.new_zeros(*views.shape[:2], logits.shape[2]).index_copy(1, needed, logits)
         with seeded(self.dropout_seed, labelled.device):
-            logits = self.network(torch.cat([labelled, views.flatten(0, 1)])).float()
+            logits = self.run(self.network, torch.cat([labelled, views.flatten(0, 1)]))
         logits = mixing(logits) if mixing else logits  # the head is linear, so this equals mixing its features
         return logits[: len(labelled)], logits[len(labelled) :].unflatten(0, views.shape[:2])

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from halflit.errors import InputError
 from halflit.ingredients import frozen_statistics
+from halflit.randomness import seeded
 
 
 def features_and_logits(network: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -13,7 +14,7 @@ def features_and_logits(network: nn.Module, inputs: Tensor) -> tuple[Tensor, Ten
 
 
 def find_head(network: nn.Module, inputs: Tensor) -> nn.Module:
-    with torch.no_grad(), frozen_statistics(network):
+    with torch.no_grad(), frozen_statistics(network), seeded(0, inputs.device):
         return _trace(network, inputs)[0]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from halflit.ingredients import frozen_statistics
 from halflit.networks.head import find_head
+from halflit.packing import moments_of, restore_moments
 from halflit.selectors.selector import Selector
 from halflit.selectors.survey import Lesson
 from halflit.settings import Positive
@@ -33,6 +34,12 @@ class Weigher(nn.Module):
         # Hypergradients are tiny, and Adam's usual epsilon would swamp them.
         self.optimiser = torch.optim.Adam(self.parameters(), settings.weigher_learning_rate, eps=1e-16)
         self._moved: list[nn.Parameter] = []
+
+    def get_extra_state(self) -> Any:
+        return moments_of(self.optimiser)
+
+    def set_extra_state(self, state: Any) -> None:
+        restore_moments(self.optimiser, state)
 
     def forward(self, lesson: Lesson) -> Tensor:
         """Learn from one look-ahead, then weigh the rows."""

@@ -15,6 +15,7 @@ from halflit.settings import Count, Fraction, NonNegative, Positive, Settings, S
 @dataclass(frozen=True, kw_only=True)
 class Schedule(Settings):
     steps: Count = 1000
+    minutes: NonNegative = 0.0  # above 0, `steps` becomes as many as fit into this time
     batch_size: Count = 32  # labelled rows a step
     unlabelled_batch_size: Count = 32
     optimiser: Literal["adamw", "sgd"] = "adamw"  # SGD has Nesterov momentum 0.9

@@ -12,6 +12,7 @@ from halflit.methods import SemiSupervised
 from halflit.networks import features_and_logits
 from halflit.selectors import Evidence
 from halflit.training.inference import chunks, evaluating
+from halflit.training.sharding import sharded
 
 if TYPE_CHECKING:
     from halflit.training.trainer import Trainer
@@ -66,10 +67,11 @@ class RunSurvey:
 
     def _forward(self, network: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
         with torch.no_grad(), self._trainer.autocast():
-            features, logits = features_and_logits(network, inputs)
+            both = sharded(lambda rows: torch.cat(features_and_logits(network, rows), -1), inputs)
+        features, logits = both.tensor_split([-self._trainer.classes], -1)
         if not logits.isfinite().all():
             raise Diverged
-        return features.float(), logits.float()
+        return features, logits
 
     def _sweep(self, look: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor) -> list[Tensor]:
         wholes: list[Tensor] = []

@@ -1,25 +1,32 @@
 """The one training loop."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from halflit import ranks
 from halflit.errors import Diverged, InputError
 from halflit.hardware import choose_device, prefer_channels_last, uses_bf16
 from halflit.ingredients import WeightEMA, cross_entropy, fit_gate
 from halflit.methods import Guided, Method, MixMatch, SemiSupervised, Step
+from halflit.packing import moments_of, restore_moments
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import Lesson, Selector
 from halflit.training.inference import evaluating, modes_of, predict_probabilities, restore_modes
+from halflit.training.pace import Pace
 from halflit.training.pool import Pool
 from halflit.training.sampling import Batches
 from halflit.training.schedule import Schedule
+from halflit.training.sharding import average_gradients, sharded
 from halflit.training.survey import RunSurvey
+
+STEPS_A_CHECK = 100  # for NaN; looking waits for the device
 
 
 @dataclass(frozen=True)
@@ -84,46 +91,40 @@ class Trainer:
         training_labels = self.labels.index_fill(0, self.validation, -1)
         self.labelled = (training_labels >= 0).nonzero()[:, 0]
         self.unlabelled = self.candidates = (self.labels < 0).nonzero()[:, 0]  # a guided method narrows the latter
-        if not len(self.labelled):
-            raise InputError("No row is labelled. Give at least one row of each class its class number.")
-        if (self.labels[self.validation] < 0).any():
-            raise InputError("Every validation row needs a label.")
-        if isinstance(self.method, SemiSupervised) and not len(self.unlabelled):
-            raise InputError("No row is unlabelled. Mark some with -1, or use the method Supervised().")
+        self._check_rows()
 
+        if ranks.count() > 1:
+            self.network.load_state_dict(ranks.agreed(self.network.state_dict()))
         prefer_channels_last(self.network, self._try_network)
         self.optimiser = self.schedule.build_optimiser(self.network)
-        # An average that reached back over much of a short run would be mostly untrained weights.
-        self.ema = WeightEMA(self.network, min(self.schedule.ema_decay, max(0, 1 - 10 / self.schedule.steps)))
+        self.ema = WeightEMA(self.network, self.schedule.ema_decay)
         self.memory: Any = self.method.start(training_labels, self.classes).to(self.device)
-        self.step = 0
-        with self._seeded("weigher"):
-            self.weigher = self.selector.weigher(self.classes)
-        if self.weigher:
-            self.weigher.to(self.device)
+        self.step, self.seconds = 0, 0.0
+        self.weigher = self._build_weigher()
         self.rounds: list[Round] = []
         self.row_weights = torch.ones(len(self.pool), device=self.device)
         self._labelled_batches = Batches(self.labelled, self.schedule.batch_size, derive_seed(seed, "labelled"))
         outer = self.validation if len(self.validation) else self.labelled
         self._outer_batches = Batches(outer, self.schedule.batch_size, derive_seed(seed, "outer"))
-        self._train_on(self.unlabelled if isinstance(self.method, SemiSupervised) else self.unlabelled[:0])
+        self._train_on(self.unlabelled if isinstance(self.method, SemiSupervised) else self.unlabelled[:0], 0)
+        self._rounds_begun, self._losses = 0, torch.zeros((), device=self.device)
+        self._plan_steps(self.schedule.steps)
 
     def __iter__(self) -> Iterator[Progress]:
-        steps = self.schedule.steps
-        starts = self.selector.round_starts(steps) if isinstance(self.method, SemiSupervised) else []
-        round_ends = dict(zip(starts, [*starts[1:], steps], strict=False))
-        while self.step < steps:
+        started = time.perf_counter() - self.seconds
+        pace = Pace(60 * self.schedule.minutes - self.seconds) if self.schedule.minutes else None
+        while self.step < self.schedule.steps:
             restore_modes(self._modes)  # the caller may have evaluated the network between steps
-            if self.step == 0 and isinstance(self.method, Guided):
-                self._study(self.method)
-            if self.step in round_ends:
-                self._select(round_ends[self.step])
+            choosing = self._choose_rows()
             with self._seeded("step"), torch.enable_grad():
                 losses = self._take_step()
-            self.step += 1
-            if self.step == steps and not all(weights.isfinite().all() for weights in self.model.parameters()):
-                raise Diverged
-            yield Progress(self.step, steps, *losses)
+            self.step, self.seconds = self.step + 1, time.perf_counter() - started
+            if pace:
+                pace.skip(choosing)
+                self._plan_steps(pace.steps_after(self.step, self.schedule.steps, self._seconds_of_rounds_left()))
+            if self.step % STEPS_A_CHECK == 0 or self.step == self.schedule.steps:
+                self._require_finite()
+            yield Progress(self.step, self.schedule.steps, *losses)
 
     def fit(self) -> Self:
         for _ in self:
@@ -143,6 +144,34 @@ class Trainer:
         """What a selector may know at this step."""
         return RunSurvey(self, visits)
 
+    def state_dict(self) -> dict[str, Any]:
+        """All that the steps so far have changed, as tensors and plain values. A diverged run has no state."""
+        self._require_finite()
+        return {name: part.state_dict() for name, part in self._stateful_parts().items()} | {
+            "moments": moments_of(self.optimiser),
+            "step": self.step,
+            "steps": self.schedule.steps,
+            "seconds": self.seconds,
+            "rounds": [vars(done) for done in self.rounds],
+            "rounds_begun": self._rounds_begun,
+            "candidates": self.candidates,
+            "subset": self._unlabelled_batches.rows,
+            "subset_start": self._subset_start,
+            "row_weights": self.row_weights,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Carry on from the `state_dict` of a trainer that was built with the same arguments."""
+        for name, part in self._stateful_parts().items():
+            part.load_state_dict(state[name])
+        restore_moments(self.optimiser, state["moments"])
+        self.step, self.seconds, self._rounds_begun = state["step"], state["seconds"], state["rounds_begun"]
+        self.rounds = [Round(**done) for done in state["rounds"]]
+        self.candidates = state["candidates"].to(self.device)
+        self.row_weights.copy_(state["row_weights"])
+        self._train_on(state["subset"].to(self.device), state["subset_start"])
+        self._plan_steps(state["steps"])
+
     def _take_step(self) -> tuple[Tensor, Tensor, Tensor]:
         method = self.method
         ids = self._unlabelled_batches[self.step - self._subset_start]
@@ -151,7 +180,7 @@ class Trainer:
         step = self.step_on(ids)
         with self.autocast():
             plan = method.plan(step)
-            labelled_logits, logits = step.forward(plan.labelled, plan.views, plan.mixing)
+            labelled_logits, logits = step.forward(plan.labelled, plan.views, plan.mixing, plan.needed)
 
         loss = labelled_loss = cross_entropy(labelled_logits, plan.labels.detach()).mean()
         unlabelled_loss = used = torch.zeros_like(loss)
@@ -167,6 +196,8 @@ class Trainer:
             group["lr"] = self.schedule.learning_rate_at(self.step)
         self.optimiser.zero_grad()
         loss.backward()
+        average_gradients(self.network)
+        self._losses += loss.detach()
         self.optimiser.step()
         self.ema.update(self.step)
         with torch.no_grad():
@@ -185,6 +216,7 @@ class Trainer:
             memory=self.memory,
             progress=self.step / self.schedule.steps,
             dropout_seed=derive_seed(self.seed, "dropout", self.step),
+            run=sharded,
         )
 
     def _lesson(self, logits: Tensor, losses: Tensor, labelled_loss: Tensor) -> Lesson:
@@ -192,6 +224,16 @@ class Trainer:
         return Lesson(
             self.network, logits, losses, labelled_loss, rate, self.pool.batch(outer).weak(), self.labels[outer]
         )
+
+    def _choose_rows(self) -> float:
+        """Study the pool or select from it, where that is due. Gives the seconds taken."""
+        started = time.perf_counter()
+        if self.step == 0 and isinstance(self.method, Guided):
+            self._study(self.method)
+        if (begun := bisect_right(self._round_starts, self.step)) > self._rounds_begun:
+            self._select(until=[*self._round_starts, self.schedule.steps][begun])
+            self._rounds_begun = begun
+        return time.perf_counter() - started
 
     def _study(self, method: Guided) -> None:
         started, survey = time.perf_counter(), self.survey()
@@ -201,28 +243,63 @@ class Trainer:
             return survey.observe(rows)[0] if is_pretrained else self.pool.fetch(rows).flatten(1).float()
 
         with self._seeded("study"):
-            kept = self.selector.screen(survey)
+            kept = self._agreed(self.selector.screen(survey))
             if len(kept) < len(self.unlabelled):
                 self.rounds.append(Round(0, kept.cpu(), kept.cpu(), time.perf_counter() - started))
             self.candidates = method.study(self.memory, vectors, self.labels, self.validation, kept)
+        if ranks.count() > 1:  # machines may round differently
+            self.memory.load_state_dict(ranks.agreed(self.memory.state_dict()))
         is_small = len(self.candidates) < len(self.labelled)  # too small to show the network the guessers' boundaries
-        self._train_on(torch.cat([self.candidates, self.labelled]) if is_small else self.candidates)
+        self._train_on(torch.cat([self.candidates, self.labelled]) if is_small else self.candidates, self.step)
 
     def _select(self, until: int) -> None:
-        started = time.perf_counter()
+        started, visits = time.perf_counter(), (until - self.step) * self.schedule.unlabelled_batch_size
         with self._seeded("round"):
-            rows, weights, repeats = self.selector.select(
-                self.survey((until - self.step) * self.schedule.unlabelled_batch_size)
-            )
+            rows, weights, repeats = map(self._agreed, self.selector.select(self.survey(visits)))
         self.row_weights[rows] = 1 if weights is None else weights
         drawn = rows if repeats is None else rows.repeat_interleave(repeats)
-        self._train_on(drawn)
+        self._train_on(drawn, self.step)
         self.rounds.append(Round(self.step, rows.cpu(), drawn.cpu(), time.perf_counter() - started))
 
-    def _train_on(self, subset: Tensor) -> None:
-        seed = derive_seed(self.seed, "unlabelled", self.step)
-        self._unlabelled_batches = Batches(subset, self.schedule.unlabelled_batch_size, seed)
-        self._subset_start = self.step
+    def _train_on(self, subset: Tensor, start: int) -> None:
+        seed = derive_seed(self.seed, "unlabelled", start)
+        self._unlabelled_batches, self._subset_start = Batches(subset, self.schedule.unlabelled_batch_size, seed), start
+
+    def _plan_steps(self, steps: int) -> None:
+        if steps != self.schedule.steps:
+            self.schedule = replace(self.schedule, steps=steps)
+        self._round_starts = self.selector.round_starts(steps) if isinstance(self.method, SemiSupervised) else []
+        # An average that reached back over much of a short run would be mostly untrained weights.
+        self.ema.decay = min(self.schedule.ema_decay, max(0, 1 - 10 / steps))
+
+    def _seconds_of_rounds_left(self) -> float:
+        return self.rounds[-1].seconds * max(len(self._round_starts) - self._rounds_begun, 0) if self.rounds else 0
+
+    def _require_finite(self) -> None:
+        if not self._losses.isfinite() or not all(weights.isfinite().all() for weights in self.model.parameters()):
+            raise Diverged
+
+    def _agreed(self, values: Any) -> Any:
+        return None if values is None else ranks.agreed(values).to(self.device)
+
+    def _stateful_parts(self) -> dict[str, nn.Module]:
+        parts = {"network": self.network, "average": self.model, "memory": self.memory}
+        return parts | ({"weigher": self.weigher} if self.weigher else {})
+
+    def _build_weigher(self) -> nn.Module | None:
+        with self._seeded("weigher"):
+            weigher = self.selector.weigher(self.classes)
+        if weigher and ranks.count() > 1:
+            raise InputError(f"The selector {self.selector.name} runs in one process only. Launch it without torchrun.")
+        return weigher and weigher.to(self.device)
+
+    def _check_rows(self) -> None:
+        if not len(self.labelled):
+            raise InputError("No row is labelled. Give at least one row of each class its class number.")
+        if (self.labels[self.validation] < 0).any():
+            raise InputError("Every validation row needs a label.")
+        if isinstance(self.method, SemiSupervised) and not len(self.unlabelled):
+            raise InputError("No row is unlabelled. Mark some with -1, or use the method Supervised().")
 
     def _count_classes(self) -> int:
         if self.labels.shape != (len(self.pool),):
