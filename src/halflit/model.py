@@ -1,22 +1,30 @@
-"""A trained model, and the folder that it is saved as."""
+"""A trained model, and the folder that it is saved as. docs/formats.md describes that."""
 
 import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import nn
+from safetensors import SafetensorError
+from torch import Tensor, nn
 
 from halflit.data import Layout
 from halflit.encoders import ENCODERS, Encoded, Encoder, build_network
-from halflit.errors import InputError
-from halflit.files import is_own_json, replacing, write_json
+from halflit.encoders.columns import MOST_CATEGORIES, Category, Vector
+from halflit.encoders.table import Table
+from halflit.encoders.trainable import Trainable
+from halflit.errors import Diverged, InputError
+from halflit.files import is_own_json, locked, replacing, write_json
 from halflit.hardware import prefer_channels_last
-from halflit.networks import NETWORKS, Architecture
+from halflit.networks import MLP, NETWORKS, Architecture
 from halflit.pretrained import Checkpoint
 from halflit.progress import Listener
 from halflit.randomness import seeded
@@ -26,6 +34,11 @@ from halflit.training.inference import predict_probabilities
 
 FORMAT = 2
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+PENDING = "weights-{}.pending"  # new weights, by their hash, until they take the place of the old
+PATIENCE = 60  # seconds to wait for another process's save
+MOST_DESCRIPTION_BYTES = 2**28
+MOST_ROW_VALUES, MOST_ROW_TOKENS = 2**24, 2**17
+DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError, SafetensorError)
 
 
 class Predictions(NamedTuple):
@@ -48,10 +61,19 @@ class Model:
         return Predictions(probabilities / probabilities.sum(1, keepdims=True), encoded.unreadable)
 
     def save(self, folder: Path) -> None:
+        with self.saving(folder):
+            pass
+
+    @contextmanager
+    def saving(self, folder: Path) -> Iterator[None]:
+        """The block runs once the files are on the disk. They take the place of the folder's model after it."""
         from safetensors.torch import save
 
-        require_replaceable(folder)
-        weights = save({name: value.cpu().contiguous().clone() for name, value in self.network.state_dict().items()})
+        state = {name: value.cpu().contiguous().clone() for name, value in self.network.state_dict().items()}
+        if not _is_finite(state):
+            raise Diverged
+        weights = save(state)
+        digest = sha256(weights).hexdigest()
         description = {
             "halflit": version("halflit"),
             "format": FORMAT,
@@ -59,21 +81,29 @@ class Model:
             "encoder": {"name": self.encoder.name, **asdict(self.encoder)},
             "network": {"name": self.architecture.name, **asdict(self.architecture)},
             "layout": asdict(self.layout),
-            "weights_sha256": sha256(weights).hexdigest(),
+            "weights_sha256": digest,
         }
-        with replacing(folder / WEIGHTS) as scratch:
-            scratch.write_bytes(weights)
-            write_json(folder / DESCRIPTION, description)
+        require_replaceable(folder)
+        with locked(folder, PATIENCE):
+            try:
+                with replacing(folder / PENDING.format(digest)) as scratch:
+                    scratch.write_bytes(weights)
+                with replacing(folder / DESCRIPTION) as scratch:  # this one rename changes the model
+                    write_json(scratch, description)
+                    yield
+            finally:
+                _settle_weights(folder)
 
     @classmethod
     def load(cls, folder: Path, encoders: str | None = None) -> Self:
         """Open a model's folder, or the run's folder that holds it. `encoders` are copies of its pretrained ones."""
+        given = folder
         folder = folder if (folder / DESCRIPTION).is_file() or not (folder / "model").is_dir() else folder / "model"
         if not (folder / DESCRIPTION).is_file():
             raise InputError(f"{folder} holds no model. Give the --out folder of a finished `halflit fit`.")
         try:
-            return cls._from_files(_read_description(folder / DESCRIPTION, encoders), (folder / WEIGHTS).read_bytes())
-        except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+            return cls._from_files(*_read_files(folder, given, encoders))
+        except DAMAGE as error:
             reason = error if isinstance(error, InputError) else f"its files are damaged ({error!r:.200})."
             raise InputError(f"The model in {folder} cannot be opened: {reason}") from error
 
@@ -81,21 +111,86 @@ class Model:
     def _from_files(cls, description: dict[str, Any], weights: bytes) -> Self:
         from safetensors.torch import load
 
-        if description["format"] > FORMAT:
-            raise InputError(f"it has format {description['format']}, and this halflit reads up to {FORMAT}. Upgrade.")
-        if sha256(weights).hexdigest() != description["weights_sha256"]:
-            raise InputError(f"{WEIGHTS} is damaged, or belongs to another model.")
-        classes = np.array(description["classes"])
+        state, classes = load(weights), description["classes"]
+        if not _is_finite(state):
+            raise InputError("its weights hold NaN or infinity. Train it again.")
         encoder = ENCODERS[description["encoder"].pop("name")].restore(description["encoder"])
         architecture = configure(NETWORKS[description["network"]["name"]], description["network"])
+        if not (_classes_fit(classes) and _rows_fit(encoder) and _weights_fit(encoder, architecture, classes, state)):
+            raise InputError(f"{DESCRIPTION} is damaged: its sizes are too large, or are not those of its weights.")
         with seeded(0):  # building draws weights, which must not move the caller's generator
             network = build_network(encoder, architecture, len(classes))
-        network.load_state_dict(load(weights))
-        prefer_channels_last(network.eval(), lambda: network(torch.zeros(1, *encoder.shape)))
-        return cls(classes, encoder, architecture, network, Layout(**description["layout"]))
+        network.load_state_dict(state)
+        needs_trial = isinstance(encoder, Trainable) and encoder.embedder.medium == "image"
+        prefer_channels_last(network.eval(), lambda: needs_trial and network(torch.zeros(1, *encoder.shape)))
+        return cls(np.array(classes), encoder, architecture, network, Layout(**description["layout"]))
+
+
+def _is_finite(state: dict[str, Tensor]) -> bool:
+    return all(value.isfinite().all() for value in state.values())
+
+
+def _settle_weights(folder: Path) -> None:
+    """Give the pending weights that the description names their lasting name, and remove any others."""
+    description = (folder / DESCRIPTION).read_bytes() if (folder / DESCRIPTION).exists() else b""
+    for path in folder.glob(PENDING.format("[0-9a-f]" * 64)):
+        if path.stem[-64:].encode() in description:
+            path.replace(folder / WEIGHTS)
+        else:
+            path.unlink()
+
+
+def _read_files(folder: Path, root: Path, encoders: str | None) -> tuple[dict[str, Any], bytes]:
+    """The description and the weights that it names, even while another process saves over them."""
+    tried = None
+    while (description := _read_description(_inside(folder / DESCRIPTION, root), encoders)) != tried:
+        tried, digest = description, description["weights_sha256"]
+        for name in (PENDING.format(digest), WEIGHTS) if re.fullmatch("[0-9a-f]{64}", digest) else ():
+            with suppress(FileNotFoundError), _inside(folder / name, root).open("rb") as file:
+                if file_digest(file, "sha256").hexdigest() == digest:
+                    file.seek(0)
+                    return description, file.read()
+    raise InputError(f"{WEIGHTS} is missing, is damaged, or belongs to another model.")
+
+
+def _inside(path: Path, root: Path) -> Path:
+    if not path.resolve().is_relative_to(root.resolve()) or (path.exists() and not path.is_file()):
+        raise InputError(f"{path.name} is not a plain file inside {root}. Copy the files that its links lead to.")
+    return path
+
+
+def _classes_fit(classes: list[Any]) -> bool:
+    """An array of text gives every entry the room of the longest."""
+    is_plain = isinstance(classes, list) and all(isinstance(name, str | int | float) for name in classes)
+    return is_plain and len(classes) * max(len(str(name)) for name in classes) <= MOST_DESCRIPTION_BYTES
+
+
+def _rows_fit(encoder: Encoder) -> bool:
+    """Whether encoding a row takes bounded memory."""
+    if isinstance(encoder, Table):
+        for column, width in zip(encoder.columns, encoder.widths, strict=True):
+            if isinstance(column, Category) and len(column.values) + column.buckets > 2 * MOST_CATEGORIES:
+                return False
+            if not 0 <= width <= encoder.shape[0] or (isinstance(column, Vector) and column.width != width):
+                return False
+        return sum(encoder.widths) == encoder.shape[0]
+    most = MOST_ROW_TOKENS if isinstance(encoder, Trainable) and len(encoder.shape) == 1 else MOST_ROW_VALUES
+    return all(isinstance(side, int) and side > 0 for side in encoder.shape) and math.prod(encoder.shape) <= most
+
+
+def _weights_fit(encoder: Encoder, architecture: Architecture, classes: list[Any], state: dict[str, Tensor]) -> bool:
+    """Whether the described network has the shapes of the weights, found without allocating it."""
+    if isinstance(architecture, MLP) and architecture.depth > len(state):
+        return False
+    prefix, shape = ("head.", (encoder.width,)) if isinstance(encoder, Trainable) else ("", encoder.shape)
+    with torch.device("meta"):
+        outline = architecture.build(shape, len(classes)).state_dict(prefix=prefix)
+    return all(name in state and state[name].shape == value.shape for name, value in outline.items())
 
 
 def _read_description(path: Path, encoders: str | None) -> dict[str, Any]:
+    if path.stat().st_size > MOST_DESCRIPTION_BYTES:
+        raise InputError(f"{DESCRIPTION} is damaged: it has over {MOST_DESCRIPTION_BYTES:,} bytes.")
     copies = {copy.digest: copy for copy in Checkpoint.find_all(encoders)} if encoders else {}
     unused = dict(copies)
 
@@ -103,10 +198,18 @@ def _read_description(path: Path, encoders: str | None) -> dict[str, Any]:
         unused.pop(digest := record.get("digest", ""), None)
         return asdict(copies[digest]) if digest in copies else record
 
-    description = json.loads(path.read_bytes(), object_hook=relocate)
+    description = json.loads(path.read_bytes(), object_hook=relocate, parse_constant=_refuse_constant)
+    if description["format"] > FORMAT:
+        raise InputError(f"it has format {description['format']}, and this halflit reads up to {FORMAT}. Upgrade.")
+    if description["format"] not in range(1, FORMAT + 1):
+        raise InputError(f"{DESCRIPTION} is damaged: there is no format {description['format']}.")
     if unused:
         raise InputError(f"it was not trained with the files of {next(iter(unused.values())).source}.")
     return description
+
+
+def _refuse_constant(name: str) -> None:
+    raise InputError(f"{DESCRIPTION} is damaged: it holds {name}.")
 
 
 def require_replaceable(folder: Path) -> None:

@@ -1,8 +1,8 @@
 """Methods x selectors x seeds on the same draws of labels. Each finished run is kept, so a stopped job carries on."""
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from importlib.metadata import version
@@ -23,7 +23,7 @@ from halflit.data.media import name_skipped, refuse_unreadable
 from halflit.encoders import Encoding
 from halflit.encoders.unreadable import find_unreadable
 from halflit.errors import InputError, first_few
-from halflit.files import is_own_json, require_writable, write_json
+from halflit.files import is_own_json, locked, remove_scratch, require_writable, write_json
 from halflit.hardware import choose_device
 from halflit.jobs.sources import Sources, Splits
 from halflit.jobs.trial import Task, run_trial
@@ -60,60 +60,65 @@ def compare(
 
     Every run takes `template`'s parameters, but for the method, the selector and the seed.
     """
-    settings = template.given_settings()
-    _check_folder(out, sources)
-    splits = sources.read(listener)
-    encoding = template.encoding(splits.training.inputs, listener)
-    entrants = _entrants(methods, selectors, template.network, settings, encoding, len(splits.training))
-    task = _task(splits, labels_per_class, encoding, listener)
-    if encoding.regime == "pixels":
-        template = clone(template).set_params(encoder="none")
+    with _claim(out, sources):
+        settings = template.given_settings()
+        splits = sources.read(listener)
+        encoding = template.encoding(splits.training.inputs, listener)
+        entrants = _entrants(methods, selectors, template.network, settings, encoding, len(splits.training))
+        task = _task(splits, labels_per_class, encoding, listener)
+        if encoding.regime == "pixels":
+            template = clone(template).set_params(encoder="none")
 
-    fingerprint = joblib.hash(
-        [
-            version("halflit"),
-            str(choose_device(template.device)),
-            encoding.identity,
-            labels_per_class,
-            *map(_digest, splits),
+        fingerprint = joblib.hash(
+            [
+                version("halflit"),
+                str(choose_device(template.device)),
+                encoding.identity,
+                labels_per_class,
+                *map(_digest, splits),
+            ]
+        )
+        runs = [
+            (entrant, seed, out / RUNS / f"{joblib.hash([fingerprint, json.dumps(entrant.identity), seed])}.json")
+            for seed in range(seeds)
+            for entrant in entrants
         ]
-    )
-    runs = [
-        (entrant, seed, out / RUNS / f"{joblib.hash([fingerprint, json.dumps(entrant.identity), seed])}.json")
-        for seed in range(seeds)
-        for entrant in entrants
-    ]
-    waiting = {
-        path: clone(template).set_params(**entrant.parameters, random_state=seed)
-        for entrant, seed, path in runs
-        if not is_own_json(path)
-    }
-    (out / RUNS).mkdir(parents=True, exist_ok=True)
-    listener.notice(f"{len(waiting)} of {len({path for *_, path in runs})} runs are left to do.")
-    work = (
-        joblib.delayed(_run)(task, *run, ProgressOnly(listener) if jobs == 1 else SILENT) for run in waiting.items()
-    )
-    for done, _ in enumerate(joblib.Parallel(jobs, return_as="generator_unordered", mmap_mode="c")(work), 1):
-        listener.advance("Runs", done, len(waiting))
+        waiting = {
+            path: clone(template).set_params(**entrant.parameters, random_state=seed)
+            for entrant, seed, path in runs
+            if not is_own_json(path)
+        }
+        listener.notice(f"{len(waiting)} of {len({path for *_, path in runs})} runs are left to do.")
+        work = (
+            joblib.delayed(_run)(task, *run, ProgressOnly(listener) if jobs == 1 else SILENT) for run in waiting.items()
+        )
+        for done, _ in enumerate(joblib.Parallel(jobs, return_as="generator_unordered", mmap_mode="c")(work), 1):
+            listener.advance("Runs", done, len(waiting))
 
-    results = [
-        {"method": entrant.method, "selector": entrant.selector, "seed": seed} | json.loads(path.read_bytes())
-        for entrant, seed, path in runs
-    ]
-    return write_comparison(out, pd.DataFrame(results), scored_on="the test rows" if task.test else "the hidden rows")
+        results = [
+            {"method": entrant.method, "selector": entrant.selector, "seed": seed} | json.loads(path.read_bytes())
+            for entrant, seed, path in runs
+        ]
+        return write_comparison(
+            out, pd.DataFrame(results), scored_on="the test rows" if task.test else "the hidden rows"
+        )
 
 
 def _run(task: Task, path: Path, classifier: Classifier, listener: Listener) -> None:
     write_json(path, {"halflit": version("halflit")} | run_trial(task, classifier, listener))
 
 
-def _check_folder(out: Path, sources: Sources) -> None:
+@contextmanager
+def _claim(out: Path, sources: Sources) -> Iterator[None]:
     if inside := [path for path in sources.paths if out.resolve().is_relative_to(path.resolve())]:
         raise InputError(f"--out is inside {inside[0]}, where its plot would be read as data. Choose another.")
     require_writable(out)
-    held = sorted(path.name for path in out.glob("[!.]*") if path.name != RUNS)
-    if held and not any(map(is_own_json, (out / RUNS).glob("*.json"))):
-        raise InputError(f"{out} already holds {first_few(held, 5)}, and no comparison. Choose another --out.")
+    with locked(out):
+        held = sorted(path.name for path in out.glob("[!.]*") if path.name != RUNS)
+        if held and not any(map(is_own_json, (out / RUNS).glob("*.json"))):
+            raise InputError(f"{out} already holds {first_few(held, 5)}, and no comparison. Choose another --out.")
+        remove_scratch(out / RUNS)
+        yield
 
 
 def _entrants(
