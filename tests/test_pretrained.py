@@ -16,10 +16,12 @@ from halflit.cache import cache_files
 from halflit.data import File
 from halflit.pretrained import Checkpoint, Embedder, defaults
 from halflit.pretrained.embedder import _shared_tower
+from halflit.pretrained.image import ImageTower
 from halflit.pretrained.text import TextTower
 from halflit.progress import SILENT, Listener
 from halflit.randomness import CPU
 from samples import Notices, encoded, reviews, tone
+from tiny_models import SMALL
 
 TEXTS = ["the shop was great", "rude", "late and " * 30, "a b c d e f g"]
 
@@ -100,11 +102,33 @@ def test_the_cache_is_keyed_on_content_weights_and_preprocessing(tiny, tmp_path)
     assert_changed()
 
 
-def test_an_interrupted_pass_goes_on(tiny, monkeypatch):
-    class Interrupt(Listener):
-        def advance(self, task, done, total):
-            raise KeyboardInterrupt
+class Interrupt(Listener):
+    def advance(self, task, done, total):
+        raise KeyboardInterrupt
 
+
+@pytest.mark.parametrize(("name", "tower"), [("bert", TextTower), ("dino", ImageTower)])
+def test_a_resumed_pass_forms_the_batches_of_an_unbroken_one(tiny, name, tower, tmp_path, monkeypatch):
+    images = [File("", encoded(np.full((9, 9, 3), shade, np.uint8))) for shade in range(8)]
+    items = ["a " * (n % 5) + "b" * n for n in range(9)] if name == "bert" else [File("", b"broken"), *images]
+    monkeypatch.setattr(tower, "chunk", 3)
+    own = tower.embed
+    monkeypatch.setattr(tower, "embed", lambda self, inputs: (vectors := own(self, inputs)) + vectors.sum(0))
+    expected = embed(tiny[name], items, precision="bf16")
+    monkeypatch.setenv("HALFLIT_CACHE", str(tmp_path))
+    with pytest.raises(KeyboardInterrupt):
+        embed(tiny[name], items, Interrupt(), "bf16")
+    np.testing.assert_array_equal(embed(tiny[name], items, precision="bf16"), expected)
+
+
+def test_a_file_that_changes_during_a_pass_is_not_cached_as_its_old_content(tiny, tmp_path, monkeypatch):
+    Image.new("RGB", (9, 9), "red").save(path := tmp_path / "a.bmp")
+    own = ImageTower.prepare
+    monkeypatch.setattr(ImageTower, "prepare", lambda *both: Image.new("RGB", (9, 9)).save(path) or own(*both))
+    assert "changed" in Embedder(Checkpoint.find(tiny["dino"]), "image").embed([File("", path)], CPU, SILENT)[1][0]
+
+
+def test_an_interrupted_pass_goes_on(tiny, monkeypatch):
     monkeypatch.setattr(TextTower, "chunk", 3)
     with pytest.raises(KeyboardInterrupt):
         embed(tiny["bert"], TEXTS, Interrupt())
@@ -112,11 +136,11 @@ def test_an_interrupted_pass_goes_on(tiny, monkeypatch):
     assert "Embedded 1 new texts" in notices.text
 
 
-def test_a_damaged_cache_is_named_and_an_unwritable_one_is_done_without(tiny, tmp_path, monkeypatch):
+def test_a_damaged_cache_is_rebuilt_and_an_unwritable_one_is_done_without(tiny, tmp_path, monkeypatch):
     expected = embed(tiny["bert"], TEXTS)
     (damaged := cache_files()[0]).write_bytes(b"nonsense" * 99)
-    with pytest.raises(InputError, match="halflit cache --clear"):
-        embed(tiny["bert"], TEXTS)
+    np.testing.assert_array_equal(embed(tiny["bert"], TEXTS, notices := Notices()), expected)
+    assert f"{damaged} was damaged" in notices.text
     monkeypatch.setenv("HALFLIT_CACHE", str(damaged / "below a file"))
     np.testing.assert_array_equal(embed(tiny["bert"], TEXTS), expected)
 
@@ -151,6 +175,54 @@ def test_pickled_weights_and_hub_code_are_never_run(tiny, tmp_path):
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(InputError, match="pickles"):
         embed(folder, TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        ("config.json", {"attn_implementation": "someone/kernel"}),
+        ("config.json", {"text_config": {"_attn_implementation": {"": "flash_attention_2"}}}),
+        ("config.json", {"quantization_config": {"quant_method": "mxfp4"}}),
+        ("config.json", {"transformers_weights": "adapter_model.bin"}),
+        ("model.safetensors.index.json", {"weight_map": {"pooler.dense.bias": "pickled.model"}}),
+        ("adapter_config.json", {"base_model_name_or_path": "../other"}),
+        ("tokenizer_config.json", {"vocab_file": __file__}),
+    ],
+)
+def test_settings_that_ask_for_code_or_other_files_are_refused(tiny, tmp_path, name, setting):
+    path = shutil.copytree(tiny["bert"], tmp_path / "model") / name
+    path.with_name("pickled.model").touch()
+    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | setting))
+    with pytest.raises(InputError, match=f"its {name} sets"):
+        embed(path.parent, TEXTS)
+
+
+def test_a_model_without_its_tokeniser_is_refused(tiny, tmp_path):
+    folder = shutil.copytree(tiny["bert"], tmp_path / "model", ignore=shutil.ignore_patterns("tokenizer*", "vocab*"))
+    with pytest.raises(InputError, match=r"tokeniser|cannot be loaded"):
+        embed(folder, TEXTS)
+
+
+def test_roberta_s_positions_limit_the_length(tiny, tmp_path):
+    folder = shutil.copytree(tiny["bert"], tmp_path / "model")
+    hf.RobertaModel(hf.RobertaConfig(vocab_size=99, max_position_embeddings=12, **SMALL)).save_pretrained(folder)
+    assert np.isfinite(embed(folder, TEXTS)).all()
+
+
+def test_bf16_keeps_rotary_frequencies_exact(tiny, tmp_path):
+    folder = shutil.copytree(tiny["bert"], tmp_path / "model")
+    hf.LlamaModel(hf.LlamaConfig(vocab_size=99, **SMALL)).save_pretrained(folder)
+    model = _shared_tower(Embedder(Checkpoint.find(str(folder)), "text"), CPU, True).model
+    assert (model.dtype, model.rotary_emb.inv_freq.dtype) == (torch.bfloat16, torch.float32)
+
+
+def test_a_nested_processor_with_scaling_of_its_own_is_followed(tiny, tmp_path):
+    folder = shutil.copytree(tiny["vit"], tmp_path / "model", ignore=shutil.ignore_patterns("preprocessor*"))
+    processor = hf.EfficientNetImageProcessorPil(size={"height": 32, "width": 32}, include_top=True)
+    (folder / "processor_config.json").write_text(f'{{"image_processor": {processor.to_json_string()}}}')
+    image = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
+    expected = hf.AutoModel.from_pretrained(folder)(**processor(Image.fromarray(image), return_tensors="pt"))[0][:, 0]
+    assert_points_along(embed(folder, [File("", encoded(image))]), [expected])
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,24 @@
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
+from typing import Any
+from zlib import crc32
 
 import numpy as np
 
 from halflit.errors import InputError
+from halflit.files import locked, replacing
+from halflit.progress import Listener
 
+FORMAT = 2
 KEYS_A_QUERY = 900
 PATIENCE = 60  # seconds to wait for another run's write
+TABLE = "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL, checksum INTEGER NOT NULL)"
+INSERT = "INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)"
+# A damaged header or schema shows as a plain error, as a file that is read-only, or as a broken constraint.
+DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_READONLY", "SQLITE_CONSTRAINT")
 
 
 def cache_folder() -> Path:
@@ -25,41 +34,91 @@ def cache_files() -> list[Path]:
 
 
 class Cache:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-        connection.execute("PRAGMA synchronous = NORMAL")
-        connection.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
+    """Where the folder cannot be written to, as in a locked-down server, nothing is kept."""
+
+    def __init__(self, name: str, listener: Listener) -> None:
+        self._path, self._listener = cache_folder() / f"embeddings-{FORMAT}-{name}.sqlite", listener
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self._path.exists():  # closing a file would drop the locks that other threads hold on it
+                self._path.touch()
+            self._is_usable = os.access(self._path, os.W_OK) and os.access(self._path.parent, os.W_OK)
+        except OSError:
+            self._is_usable = False
 
     def get(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
-        """Those of the keys that are known."""
+        """Those of the keys that are known. Damaged entries are dropped."""
+        damaged = 0
         for start in range(0, len(keys), KEYS_A_QUERY):
             some = keys[start : start + KEYS_A_QUERY]
-            query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(some))})"
-            for key, vector in self._connection.execute(query, some).fetchall():
-                yield key, np.frombuffer(vector, "<f4")
+            rows = self._run(f"SELECT * FROM vectors WHERE key IN ({','.join('?' * len(some))})", [some])
+            sound = {row[0]: row[1] for row in rows if _is_sound(*row)}
+            found = [key for key in some if key in sound]
+            if len(found) < len(rows):
+                damaged += len(rows) - len(found)
+                self._run("DELETE FROM vectors WHERE key = ?", [[key] for key in some if key not in sound])
+            yield from ((key, np.frombuffer(sound[key], "<f4")) for key in found)
+        if damaged:
+            self._listener.notice(f"The cache {self._path} had {damaged:,} damaged entries, which are embedded again.")
 
-    def put(self, keys: Sequence[bytes], vectors: np.ndarray) -> None:
-        """Each call is one transaction, so an interrupted pass keeps what it had finished."""
-        with self._connection:
-            rows = zip(keys, map(np.ndarray.tobytes, vectors.astype("<f4")), strict=True)
-            self._connection.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+    def put(self, vectors: dict[bytes, np.ndarray]) -> dict[bytes, np.ndarray]:
+        """Keep all of them or none, and return what is now known: another run's vector stands if it came first."""
+        contents = {key: vector.astype("<f4").tobytes() for key, vector in vectors.items()}
+        self._run(INSERT, [(key, content, crc32(key + content)) for key, content in contents.items()])
+        return vectors | dict(self.get(list(vectors)))
+
+    def _run(self, statement: str, parameters: Sequence[Sequence[Any]]) -> list[Any]:
+        try:
+            try:
+                return _transact(self._path, statement, parameters) if self._is_usable else []
+            except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                if not getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(DAMAGE):
+                    raise
+            self._rebuild()
+            return _transact(self._path, statement, parameters)
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"The cache {self._path} cannot be used: {error}. What it holds is kept. Free some space, run "
+                "`halflit cache --clear`, or name another folder in HALFLIT_CACHE."
+            ) from error
+
+    def _rebuild(self) -> None:
+        with (
+            locked(self._path.parent, PATIENCE),
+            replacing(self._path) as scratch,
+            closing(sqlite3.connect(scratch)) as connection,
+            connection,
+        ):
+            connection.execute(TABLE)
+            kept = connection.executemany(INSERT, _salvage(self._path)).rowcount
+        self._listener.notice(
+            f"The cache {self._path} was damaged. Its {kept:,} sound entries are kept, and others are embedded again."
+        )
 
 
-@contextmanager
-def open_cache(name: str) -> Iterator[Cache]:
-    """Where the folder cannot be written to, as in a locked-down server, nothing is kept."""
-    path = cache_folder() / f"embeddings-{name}.sqlite"
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.open("ab").close()
-        place = str(path)
-    except OSError:
-        place = ""  # SQLite's temporary file
-    try:
-        with closing(sqlite3.connect(place, PATIENCE)) as connection:
-            yield Cache(connection)
-    except sqlite3.DatabaseError as error:
-        raise InputError(
-            f"The cache {path} cannot be used: {error}. Free some space, run `halflit cache --clear`, or name another "
-            "folder in HALFLIT_CACHE."
-        ) from error
+def _transact(path: Path, statement: str, parameters: Sequence[Sequence[Any]]) -> list[Any]:
+    """On a connection of its own, since another run may have rebuilt the file."""
+    with closing(sqlite3.connect(path, PATIENCE)) as connection, connection:
+        connection.execute(TABLE)
+        return [row for values in parameters for row in connection.execute(statement, values)]
+
+
+def _is_sound(key: Any, vector: Any, checksum: Any) -> bool:
+    return isinstance(key, bytes) and isinstance(vector, bytes) and crc32(key + vector) == checksum
+
+
+def _salvage(path: Path) -> Iterator[Any]:
+    """The sound rows of a damaged file. The scan jumps further at each failure, until it is past the damage."""
+    start, jump, most_rows = 0, 1, path.stat().st_size
+    with closing(sqlite3.connect(path, PATIENCE)) as connection:
+        connection.execute("PRAGMA writable_schema = ON")  # without it, SQLite reads nothing of a truncated file
+        while start < most_rows:
+            try:
+                query = "SELECT rowid, key, vector, checksum FROM vectors WHERE rowid >= ?"
+                for number, *row in connection.execute(query, [start]):
+                    if start <= number < most_rows and _is_sound(*row):
+                        start, jump = number + 1, 1
+                        yield row
+                return
+            except (sqlite3.DatabaseError, UnicodeDecodeError):
+                start, jump = start + jump, 2 * jump

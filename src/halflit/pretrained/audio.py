@@ -14,12 +14,12 @@ SHORTEST = 0.1  # seconds; less would give a model no frame
 
 
 class AudioTower(Tower):
-    def __init__(self, checkpoint: Checkpoint, size: int | None) -> None:
+    def __init__(self, checkpoint: Checkpoint, size: int | None, dtype: torch.dtype) -> None:
         """A sound is heard in windows of `size` seconds."""
         from transformers import AutoFeatureExtractor
 
         super().__init__()
-        model, _ = checkpoint.load_model()
+        model, _ = checkpoint.load_model(dtype)
         self.model = model.get_encoder() if model.config.is_encoder_decoder else model
         self.extractor = checkpoint.load(AutoFeatureExtractor)
         seconds, self.rate = min(size or LONGEST_WINDOW, LONGEST_WINDOW), self.extractor.sampling_rate

@@ -1,17 +1,21 @@
 """The files of a pretrained model, from the Hugging Face hub or a folder. Only JSON and safetensors are trusted."""
 
+import fnmatch
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from functools import lru_cache
 from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any, Self
 
+import torch
+
 from halflit.data.media import Medium
 from halflit.errors import InputError, first_few
+from halflit.pretrained.vetting import vet
 
 FILES = ["*.json", "vocab.txt", "merges.txt", "*.model", "model.safetensors", "model-*.safetensors"]
 EXPORTS = ["onnx/*", "openvino/*", "coreml/*", ".*"]
@@ -23,6 +27,11 @@ class Checkpoint:
     source: str  # a hub name, or a folder
     revision: str | None  # the hub's commit; None for a folder
     digest: str  # of the files
+
+    def __post_init__(self) -> None:
+        # It may come from a stranger's model, and the hub's client makes a path of it.
+        if self.revision is not None and not re.fullmatch("[0-9a-f]{40}", self.revision):
+            raise InputError(f"The encoder {self.source} has the revision {self.revision!r:.60}, which is no commit.")
 
     @classmethod
     def find(cls, source: str) -> Self:
@@ -49,17 +58,25 @@ class Checkpoint:
 
     @property
     def medium(self) -> Medium:
-        preprocessing = self.json("preprocessor_config.json", {})
+        parts = self.json("processor_config.json", {})  # where transformers 5 saves a processor's parts
+        nested = parts.get("image_processor") or parts.get("feature_extractor") or parts.get("audio_processor")
+        preprocessing = nested or self.json("preprocessor_config.json", {})
         return "audio" if "sampling_rate" in preprocessing else "image" if preprocessing else "text"
 
     def json(self, name: str, default: Any) -> Any:
         path = (folder := self.folder) / name
         is_inside = ".." not in path.parts[len(folder.parts) :] and path.is_relative_to(folder)
-        return json.loads(path.read_bytes()) if is_inside and path.is_file() else default
+        try:
+            return json.loads(path.read_bytes()) if is_inside and path.is_file() else default
+        except ValueError as error:
+            raise InputError(f"The encoder {self.source} has a damaged {name}. Get a new copy of it.") from error
 
     def load(self, kind: Any, **options: Any) -> Any:
         """One part of the model, through a transformers class such as `AutoTokenizer`."""
         folder = self.folder
+        names = _names(folder)
+        for name in fnmatch.filter(names, "*config*.json") + fnmatch.filter(names, "*.index.json"):
+            vet(self.source, name, self.json(name, {}), names)
         try:
             with _quietly():
                 return kind.from_pretrained(folder, trust_remote_code=False, local_files_only=True, **options)
@@ -70,13 +87,15 @@ class Checkpoint:
                 f"transformers has built in. {reason:.300}"
             ) from error
 
-    def load_model(self) -> tuple[Any, bool]:
-        """The model in fp32 and evaluation mode, and whether its pooler was trained."""
-        import torch
+    def load_model(self, dtype: torch.dtype) -> tuple[Any, bool]:
+        """The model in evaluation mode, and whether its pooler was trained.
+
+        Casting it afterwards would also round what transformers keeps in fp32, such as rotary frequencies.
+        """
         from transformers import AutoModel
 
         with torch.random.fork_rng([]):
-            model, report = self.load(AutoModel, use_safetensors=True, dtype=torch.float32, output_loading_info=True)
+            model, report = self.load(AutoModel, use_safetensors=True, dtype=dtype, output_loading_info=True)
         missing = [name for name in report["missing_keys"] if not name.startswith("decoder")]
         if needed := [name for name in missing if not any(word in name for word in UNUSED_WEIGHTS)]:
             raise InputError(f"The encoder {self.source} lacks the weights {first_few(needed, 3)}.")
@@ -98,17 +117,22 @@ def _download(name: str, revision: str | None) -> Path:
     try:
         return Path(snapshot_download(name, revision=revision, tqdm_class=SlowOnly, **patterns))
     except Exception as error:  # those of the hub's client, and of the HTTP library under it
+        reason, pinned = getattr(error, "strerror", None) or type(error).__name__, f" --revision {revision}"
         raise InputError(
-            f"The encoder {name} is not a folder, is not cached, and cannot be downloaded ({type(error).__name__}). "
-            f"Check the name and the network, or run `hf download {name} --local-dir FOLDER` on another machine and "
-            "give --encoder FOLDER."
+            f"The encoder {name} is not a folder, is not cached, and cannot be downloaded ({reason}). "
+            f"Check the name and the network, or run `hf download {name}{pinned if revision else ''} --local-dir "
+            "FOLDER` on another machine and give --encoder FOLDER."
         ) from error
 
 
-def _digest(folder: Path) -> str:
+def _names(folder: Path) -> list[str]:
+    """The files that make up the model."""
     names = (path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("*/*")) if path.is_file())
-    names = (name for name in names if _matches(name, FILES) and not _matches(name, EXPORTS))
-    stamps = [(name, (status := (folder / name).stat()).st_size, status.st_mtime_ns) for name in sorted(names)]
+    return sorted(name for name in names if _matches(name, FILES) and not _matches(name, EXPORTS))
+
+
+def _digest(folder: Path) -> str:
+    stamps = [(name, (status := (folder / name).stat()).st_size, status.st_mtime_ns) for name in _names(folder)]
     if not any(name.endswith(".safetensors") for name, *_ in stamps):
         raise InputError(f"The encoder {folder} has no model.safetensors. Other weights are pickles, and are not read.")
     return _hash_files(folder.resolve(), tuple(stamps))
@@ -124,7 +148,7 @@ def _hash_files(folder: Path, stamps: tuple[tuple[str, int, int], ...]) -> str:
 
 
 def _matches(name: str, patterns: list[str]) -> bool:
-    return any(fnmatch(name, pattern) for pattern in patterns)
+    return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)
 
 
 @contextmanager

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from hashlib import sha256
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
 
-from halflit.cache import cache_folder, open_cache
+from halflit.cache import Cache, cache_folder
 from halflit.data.media import PLURALS, File, Medium
 from halflit.errors import InputError
 from halflit.hardware import Precision, uses_bf16
@@ -22,6 +24,7 @@ from halflit.pretrained.tower import Tower
 from halflit.progress import Listener
 
 PREPROCESSING = 1  # raise this with any change to what a tower computes, so that older cache files go unused
+MOST_PIXELS_A_SIDE = 2048
 TOWERS: dict[str, Any] = {"text": TextTower, "image": ImageTower, "audio": AudioTower}
 
 
@@ -32,12 +35,16 @@ class Embedder:
     size: int | None = None  # tokens, pixels a side or seconds; None is the model's own
     precision: Precision = "auto"
 
+    def __post_init__(self) -> None:
+        if self.medium == "image" and self.size and not 0 < self.size <= MOST_PIXELS_A_SIDE:
+            raise InputError(f"input_size must be from 1 to {MOST_PIXELS_A_SIDE:,} for images, not {self.size}.")
+
     @classmethod
     def restore(cls, description: dict[str, Any]) -> Self:
         return replace(cls(**description), checkpoint=Checkpoint(**description["checkpoint"]))
 
-    def new_tower(self) -> Tower:
-        return TOWERS[self.medium](self.checkpoint, self.size)
+    def new_tower(self, dtype: torch.dtype = torch.float32) -> Tower:
+        return TOWERS[self.medium](self.checkpoint, self.size, dtype)
 
     def embed(
         self, items: Sequence[str | File | None], device: torch.device, listener: Listener
@@ -52,16 +59,15 @@ class Embedder:
             vectors[rows_of.pop(key)] = vector
 
         name = sha256(repr((PREPROCESSING, self.checkpoint.digest, self.medium, self.size, bf16)).encode())
-        with open_cache(name.hexdigest()[:24]) as cache:
-            for key, vector in cache.get(list(rows_of)):
+        cache = Cache(name.hexdigest()[:24], listener)
+        for key, vector in cache.get(list(rows_of)):
+            fill(key, vector)
+        new, cached = {key: items[rows[0]] for key, rows in rows_of.items()}, distinct - len(rows_of)
+        failed: dict[bytes, Exception] = {}
+        for made in self._compute(new, failed, device, bf16, listener):
+            for key, vector in cache.put(made).items():
                 fill(key, vector)
-            new, cached = {key: items[rows[0]] for key, rows in rows_of.items()}, distinct - len(rows_of)
-            for made, failed in self._compute(new, device, bf16, listener):
-                cache.put(list(made), np.array(list(made.values())))
-                for key, vector in made.items():
-                    fill(key, vector)
-                for key, error in failed.items():
-                    unreadable |= {row: _failure(items[row], error) for row in rows_of[key]}
+        unreadable |= {row: _failure(items[row], error) for key, error in failed.items() for row in rows_of[key]}
         listener.notice(
             f"Embedded {distinct - cached - len(rows_of):,} new {PLURALS[self.medium]} with {self.checkpoint.source}; "
             f"{cached:,} came from the cache in {cache_folder()}."
@@ -69,30 +75,61 @@ class Embedder:
         return vectors, dict(sorted(unreadable.items()))
 
     def _compute(
-        self, items: dict[bytes, Any], device: torch.device, bf16: bool, listener: Listener
-    ) -> Iterator[tuple[dict[bytes, np.ndarray], dict[bytes, Exception]]]:
+        self,
+        items: dict[bytes, Any],
+        failed: dict[bytes, Exception],
+        device: torch.device,
+        bf16: bool,
+        listener: Listener,
+    ) -> Iterator[dict[bytes, np.ndarray]]:
+        """Chunks of vectors. Items that cannot be read are added to `failed`.
+
+        A vector's last bits depend on its chunk. Chunks count only readable items and are cached whole, so a pass
+        that goes on after a kill forms the same chunks as an unbroken one.
+        """
         if not items:
             return  # without importing transformers, which takes seconds
         keys = sorted(items, key=lambda key: -len(items[key])) if self.medium == "text" else list(items)
-        tower, done = _shared_tower(self, device, bf16), 0
-        for inputs in tower.prepared([items[key] for key in keys]):
-            chunk = dict(zip(keys[done : (done := done + len(inputs))], inputs, strict=True))
-            ready = {key: value for key, value in chunk.items() if isinstance(value, torch.Tensor)}
-            with torch.inference_mode():
-                vectors = tower.embed(list(ready.values())) if ready else torch.zeros(0, 1)
-            if not vectors.isfinite().all():
-                raise InputError(f"The encoder {self.checkpoint.source} gave values that are not finite.")
-            made = dict(zip(ready, torch.nn.functional.normalize(vectors).cpu().numpy(), strict=True))
-            yield made, {key: value for key, value in chunk.items() if isinstance(value, Exception)}
-            listener.advance(f"Embedding {PLURALS[self.medium]}", done, len(keys))
+        tower, done, task = _shared_tower(self, device, bf16), 0, f"Embedding {PLURALS[self.medium]}"
+
+        def readable() -> Iterator[tuple[bytes, torch.Tensor]]:
+            prepared = chain.from_iterable(tower.prepared([items[key] for key in keys]))
+            for key, inputs in zip(keys, prepared, strict=True):
+                if isinstance(inputs, Exception):
+                    failed[key] = inputs
+                elif _has_changed(items[key], key):
+                    failed[key] = ValueError("it changed while it was being read")
+                else:
+                    yield key, inputs
+
+        stream = readable()
+        while done + len(failed) < len(keys):
+            if chunk := dict(islice(stream, tower.chunk)):
+                with torch.inference_mode():
+                    vectors = tower.embed(list(chunk.values()))
+                if not vectors.isfinite().all():
+                    raise InputError(f"The encoder {self.checkpoint.source} gave values that are not finite.")
+                yield dict(zip(chunk, torch.nn.functional.normalize(vectors).cpu().numpy(), strict=True))
+            done += len(chunk)
+            listener.advance(task, done + len(failed), len(keys))
 
 
 @lru_cache(maxsize=3)
 def _shared_tower(embedder: Embedder, device: torch.device, bf16: bool) -> Tower:
     """Never trained, so that all estimators can use the one copy."""
-    tower = embedder.new_tower().to(device)
-    tower.model.to(torch.bfloat16 if bf16 else torch.float32)
-    return tower
+    return embedder.new_tower(torch.bfloat16 if bf16 else torch.float32).to(device)
+
+
+def _key(item: str | File) -> bytes:
+    return sha256(item.read() if isinstance(item, File) else item.encode()).digest()
+
+
+def _has_changed(item: str | File, key: bytes) -> bool:
+    """Hours may pass between hashing a file and decoding it, and its vector must not be kept under another's key."""
+    try:
+        return isinstance(item, File) and isinstance(item.content, Path) and _key(item) != key
+    except OSError:
+        return True
 
 
 def _group_by_content(items: Sequence[str | File | None]) -> tuple[dict[bytes, list[int]], dict[int, str]]:
@@ -100,7 +137,7 @@ def _group_by_content(items: Sequence[str | File | None]) -> tuple[dict[bytes, l
     for row, item in enumerate(items):
         try:
             if item is not None:
-                rows_of[sha256(item.read() if isinstance(item, File) else item.encode()).digest()].append(row)
+                rows_of[_key(item)].append(row)
         except (OSError, ValueError) as error:
             unreadable[row] = _failure(item, error)
     return dict(rows_of), unreadable

@@ -20,18 +20,20 @@ POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "mean_sqrt_len_tokens": "
 class TextTower(Tower):
     chunk = 512
 
-    def __init__(self, checkpoint: Checkpoint, size: int | None) -> None:
+    def __init__(self, checkpoint: Checkpoint, size: int | None, dtype: torch.dtype) -> None:
         """`size` is the number of tokens read, where that is less than the model's own limit."""
         from transformers import AutoTokenizer
 
         super().__init__()
-        model, _ = checkpoint.load_model()
+        model, _ = checkpoint.load_model(dtype)
         self.model = model.get_encoder() if model.config.is_encoder_decoder else model
         self.model.get_input_embeddings().requires_grad_(False)  # a few labels would move only a few words
         self.tokeniser = checkpoint.load(AutoTokenizer)
+        if len(self.tokeniser) <= len(self.tokeniser.all_special_ids):  # transformers makes an empty one, silently
+            raise InputError(f"The encoder {checkpoint.source} lacks its tokeniser's files, such as tokenizer.json.")
         reading = checkpoint.json("sentence_bert_config.json", {})
         own_limit = reading.get("max_seq_length") or min(self.tokeniser.model_max_length, MOST_TOKENS)
-        self.limit = min(own_limit, size or own_limit, getattr(model.config, "max_position_embeddings", own_limit))
+        self.limit = min(limit for limit in (own_limit, size or 0, _positions(model)) if limit > 0)
         self.lower_case, self.poolings = reading.get("do_lower_case", False), _poolings(checkpoint)
 
     def prepare(self, item: Any) -> Tensor:
@@ -68,6 +70,12 @@ class TextTower(Tower):
         options = {"truncation": True, "return_attention_mask": False, "return_token_type_ids": False}
         rows = self.tokeniser(texts, max_length=self.limit, **options)["input_ids"]
         return [torch.tensor(row or [0], dtype=torch.int32) for row in rows]
+
+
+def _positions(model: Any) -> int:
+    """How many tokens it has positions for, or under 1 for any number. RoBERTa's begin after the padding's."""
+    padding = getattr(getattr(getattr(model, "embeddings", None), "position_embeddings", None), "padding_idx", None)
+    return (getattr(model.config, "max_position_embeddings", None) or 0) - (0 if padding is None else padding + 1)
 
 
 def _poolings(checkpoint: Checkpoint) -> list[str]:
