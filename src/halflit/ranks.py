@@ -61,15 +61,19 @@ def anywhere(condition: bool) -> bool:
     return condition if count() == 1 else bool(total(torch.tensor(int(condition))))
 
 
-def agreed(value: T) -> T:
-    """The first rank's value, which must be one that `pack` takes. Tensors arrive on the CPU."""
+def gathered(value: T) -> list[T]:
+    return [agreed(value, source) for source in range(count())]
+
+
+def agreed(value: T, source: int = 0) -> T:
+    """One rank's value, which must be one that `pack` takes. Tensors arrive on the CPU."""
     if count() == 1:
         return value
-    content = bytearray(pack(value) if rank() == 0 else 0)
+    content = bytearray(pack(value) if rank() == source else 0)
     length = int(total(torch.tensor(len(content))))
     content = content or bytearray(length)
     with _naming_lost_ranks():
-        distributed.broadcast(torch.frombuffer(content, dtype=torch.uint8), 0)
+        distributed.broadcast(torch.frombuffer(content, dtype=torch.uint8), source)
     return unpack(bytes(content))
 
 

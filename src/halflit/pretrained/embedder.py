@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from halflit import ranks
 from halflit.cache import Cache, cache_folder
 from halflit.data.media import PLURALS, File, Medium
 from halflit.errors import InputError
@@ -26,6 +27,9 @@ from halflit.progress import Listener
 PREPROCESSING = 1  # raise this with any change to what a tower computes, so that older cache files go unused
 MOST_PIXELS_A_SIDE = 2048
 TOWERS: dict[str, Any] = {"text": TextTower, "image": ImageTower, "audio": AudioTower}
+KEYS_A_MESSAGE = 4096
+
+Chunk = dict[bytes, np.ndarray]  # vectors by the hash of their content
 
 
 @dataclass(frozen=True)
@@ -53,21 +57,24 @@ class Embedder:
         rows_of, unreadable = _group_by_content(items)
         bf16, vectors, distinct = uses_bf16(device, self.precision), np.zeros((len(items), 0), np.float32), len(rows_of)
 
-        def fill(key: bytes, vector: np.ndarray) -> None:
+        def fill(chunk: Chunk) -> None:
             nonlocal vectors
-            vectors = vectors if vectors.size else np.full((len(items), len(vector)), np.nan, np.float32)
-            vectors[rows_of.pop(key)] = vector
+            for key, vector in chunk.items():
+                vectors = vectors if vectors.size else np.full((len(items), len(vector)), np.nan, np.float32)
+                vectors[rows_of.pop(key)] = vector
 
         name = sha256(repr((PREPROCESSING, self.checkpoint.digest, self.medium, self.size, bf16)).encode())
         cache = Cache(name.hexdigest()[:24], listener)
-        for key, vector in cache.get(list(rows_of)):
-            fill(key, vector)
+        is_first = ranks.rank() == 0  # its cache serves all, so that machines cannot hold different vectors
+        known = cache.get(list(rows_of) if is_first else [])
+        for found in _pooled(iter(lambda: dict(islice(known, KEYS_A_MESSAGE)), {})):
+            fill(found)
         new, cached = {key: items[rows[0]] for key, rows in rows_of.items()}, distinct - len(rows_of)
         failed: dict[bytes, Exception] = {}
-        for made in self._compute(new, failed, device, bf16, listener):
-            for key, vector in cache.put(made).items():
-                fill(key, vector)
-        unreadable |= {row: _failure(items[row], error) for key, error in failed.items() for row in rows_of[key]}
+        for made in _pooled(self._compute(new, failed, device, bf16, listener)):
+            fill(next(_pooled(iter([cache.put(made) if is_first else {}]))))
+        reasons = [(row, _failure(items[row], error)) for key, error in failed.items() for row in rows_of[key]]
+        unreadable |= dict(chain.from_iterable(ranks.gathered(reasons)))
         listener.notice(
             f"Embedded {distinct - cached - len(rows_of):,} new {PLURALS[self.medium]} with {self.checkpoint.source}; "
             f"{cached:,} came from the cache in {cache_folder()}."
@@ -81,15 +88,15 @@ class Embedder:
         device: torch.device,
         bf16: bool,
         listener: Listener,
-    ) -> Iterator[dict[bytes, np.ndarray]]:
-        """Chunks of vectors. Items that cannot be read are added to `failed`.
+    ) -> Iterator[Chunk]:
+        """This rank's share of the vectors. Items that cannot be read are added to `failed`.
 
         A vector's last bits depend on its chunk. Chunks count only readable items and are cached whole, so a pass
         that goes on after a kill forms the same chunks as an unbroken one.
         """
-        if not items:
-            return  # without importing transformers, which takes seconds
         keys = sorted(items, key=lambda key: -len(items[key])) if self.medium == "text" else list(items)
+        if not (keys := keys[ranks.rank() :: ranks.count()]):
+            return  # without importing transformers, which takes seconds
         tower, done, task = _shared_tower(self, device, bf16), 0, f"Embedding {PLURALS[self.medium]}"
 
         def readable() -> Iterator[tuple[bytes, torch.Tensor]]:
@@ -118,6 +125,19 @@ class Embedder:
 def _shared_tower(embedder: Embedder, device: torch.device, bf16: bool) -> Tower:
     """Never trained, so that all estimators can use the one copy."""
     return embedder.new_tower(torch.bfloat16 if bf16 else torch.float32).to(device)
+
+
+def _pooled(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Each is the next chunk of every rank together."""
+    if ranks.count() == 1:
+        yield from chunks
+        return
+    while True:
+        own = next(chunks, {})
+        parts = ranks.gathered(([key.hex() for key in own], torch.tensor(np.array(list(own.values())))))
+        if not any(keys for keys, _ in parts):
+            return
+        yield {bytes.fromhex(key): row for keys, rows in parts for key, row in zip(keys, rows.numpy(), strict=True)}
 
 
 def _key(item: str | File) -> bytes:
