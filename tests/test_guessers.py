@@ -114,7 +114,7 @@ def test_labels_that_cut_across_clusters_bring_a_fall_back():
     truth, notices = (X[:, -1] > 0).astype(int), Notices()
     model = Classifier(steps=200).fit(X, np.where(np.arange(1000) % 5 == 0, truth, -1), listener=notices)
     assert model.summary_["fell_back"]
-    assert "leans on the labels" in notices.text
+    assert "on the labels" not in notices.text  # the verdict says it
     assert (model.transduction_ == truth).mean() > 0.85
 
 

@@ -2,7 +2,8 @@
 
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -16,23 +17,34 @@ from sklearn.utils.validation import check_is_fitted
 
 from halflit.auto.recipe import asks_for_scratch, choose_recipe
 from halflit.data import Layout
-from halflit.data.frames import as_frame
 from halflit.data.labels import class_numbers
 from halflit.data.media import refuse_unreadable
 from halflit.encoders import Encoding, choose_encoding
-from halflit.encoders.unreadable import find_unreadable
+from halflit.encoders.encoded import Piece
 from halflit.encoders.vectors import Vectors
 from halflit.errors import InputError, first_few
 from halflit.fitting import Fitting, checked_labels
 from halflit.hardware import choose_device
 from halflit.methods import Method
 from halflit.model import Model, Predictions
-from halflit.progress import SILENT, Listener
+from halflit.progress import SILENT, Listener, PartOf
 from halflit.selectors import Selector, SubsetSelector
 from halflit.settings import reject_unknown
 from halflit.training import Trainer
 
 FIRST_LABELS = 1000
+
+
+@contextmanager
+def _torch_defaults() -> Iterator[None]:
+    """The caller may be in inference mode, or have another default dtype."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False):
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -85,6 +97,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
+    @_torch_defaults()
     def fit(
         self,
         X: Any,
@@ -107,7 +120,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.assessment_ = run.assess()
         self._adopt(Model(run.classes, run.encoder, run.recipe.architecture, run.trainer.model, Layout()))
         self._note_features(X)
-        self.label_distributions_, self.unreadable_ = self.model_.predict(run.encoded, run.trainer.device, listener)
+        self.label_distributions_, self.unreadable_ = self._predict(run.encoded.pieces(), listener)
         predicted = self.label_distributions_.argmax(1)
         self.transduction_ = run.classes[np.where(run.labels >= 0, run.labels, predicted)]
         if self.unreadable_:
@@ -115,9 +128,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self.transduction_[list(self.unreadable_)] = None
         self.foreign_ = run.foreign()
         run.seconds["predicting"] = time.perf_counter() - started
-        self.summary_ = run.summary(predicted, self.assessment_)
+        warnings = run.warnings(predicted)
+        for message in warnings.values():
+            listener.notice(message)
+        self.summary_ = run.summary(predicted, self.assessment_, warnings)
         return self
 
+    @_torch_defaults()
     def select(
         self, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None, listener: Listener = SILENT
     ) -> np.ndarray:
@@ -129,11 +146,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         run = self._start(X, y, validation, "mixmatch" if self.method == "auto" else self.method, settings, listener)
         return run.choose(run.recipe.budget.budget)
 
+    @_torch_defaults()
     def annotate(self, X: Any, *, listener: Listener = SILENT) -> Predictions:
         """Like `predict_proba`, but unreadable files are listed beside the probabilities instead of refused."""
         check_is_fitted(self)
-        device = choose_device(self.device)
-        return self.model_.predict(self.model_.encoder.encode(X, listener, device), device, listener)
+        return self._predict(self.model_.encoder.stream(X, listener, choose_device(self.device)), listener)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         probabilities, unreadable = self.annotate(X)
@@ -159,6 +176,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.model_.save(Path(folder))
 
     @classmethod
+    @_torch_defaults()
     def load(
         cls,
         folder: str | PathLike[str],
@@ -191,6 +209,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, model: Model) -> None:
         self.model_, self.classes_ = model, model.classes
 
+    def _predict(self, pieces: Iterable[Piece], listener: Listener) -> Predictions:
+        """Only the probabilities outlast a piece."""
+        probabilities, unreadable, device = np.zeros(0), {}, choose_device(self.device)
+        for place, total, rows, failures in pieces:
+            if place.start == 0:
+                probabilities = np.empty((total, len(self.classes_)))
+            probabilities[place] = self.model_.predict(rows, device, PartOf(listener, place, total))
+            unreadable |= failures
+        probabilities[list(unreadable)] = 1 / len(self.classes_)
+        return Predictions(probabilities, unreadable)
+
     def _start(
         self, X: Any, y: Any, validation: Any, method: str | Method, settings: dict[str, Any], listener: Listener
     ) -> Fitting:
@@ -205,8 +234,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         )
         reject_unknown(settings, recipe.settings())
         # Embedding may take an hour, so try the labelled files first.
-        if encoding.identity and (frame := as_frame(X)) is not None:
-            refuse_unreadable(find_unreadable(frame, np.flatnonzero(labels >= 0)[:FIRST_LABELS]))
+        refuse_unreadable(encoding.try_files(np.flatnonzero(labels >= 0)[:FIRST_LABELS]))
         return Fitting(classes, labels, validation, encoding, recipe, self._seed(), device, listener)
 
     def _note_features(self, X: Any) -> None:

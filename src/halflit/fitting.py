@@ -1,7 +1,8 @@
 """One run of the estimator: from X and y to a trainer, and from the trainer to an account of the run."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from halflit.guessers import Accuracy
 from halflit.methods import Guided, SemiSupervised
 from halflit.progress import Listener
 from halflit.randomness import derive_seed, seeded
+from halflit.rows import collect, pieces_of
 from halflit.selectors import Nearness, RoundSelector
 from halflit.selectors.adaptive import Screening
 from halflit.selectors.selector import sample, share_of
@@ -53,13 +55,13 @@ class Fitting:
         name_skipped(unreadable, listener)
         self.readable = np.delete(np.arange(len(self.labels)), list(unreadable))
 
-        rows = self.encoded.rows[self.readable] if unreadable else self.encoded.rows
-        pool_labels = torch.from_numpy(labels[self.readable])
-        self.recipe = self._adapt_to_labels(recipe)
+        rows, pool_labels = self.encoded.rows, torch.from_numpy(labels[self.readable])
+        self.recipe, pieces = self._adapt_to_labels(recipe), pieces_of(rows, self.readable)
         if validation is not None:
-            rows, pool_labels = map(
-                torch.cat, zip((rows, pool_labels), self._encode_validation(*validation, device), strict=True)
-            )
+            more, answers = self._encode_validation(*validation, device)
+            pieces, pool_labels = chain(pieces, more), torch.cat([pool_labels, answers])
+        if unreadable or validation is not None:
+            rows = collect(pieces)
         held_out = torch.arange(len(self.readable), len(rows))
         self.trainer = self.recipe.trainer(self.encoder, rows, pool_labels, len(self.classes), seed, device, held_out)
         self.regime, self.history = encoding.regime, list[Progress]()
@@ -107,7 +109,11 @@ class Fitting:
         rows = self.readable[trainer.unlabelled[order].cpu().numpy()]
         return Foreign(rows, 1 - ranked.cpu().double().numpy(), round((1 - share) * len(rows)))
 
-    def summary(self, predicted: np.ndarray, assessment: Assessment) -> dict[str, Any]:
+    def warnings(self, predicted: np.ndarray) -> dict[str, str]:
+        """A message for each fault that shows in the run, or in the `predicted` class of each row of X."""
+        return diagnose(self.trainer, self.history, self.classes, predicted[self.readable])
+
+    def summary(self, predicted: np.ndarray, assessment: Assessment, warnings: dict[str, str]) -> dict[str, Any]:
         """A round's class mix counts the rows drawn in one pass, by the final model's `predicted` classes."""
         trainer = self.trainer
         rounds = [
@@ -119,13 +125,6 @@ class Fitting:
             }
             for done in trainer.rounds
         ]
-        warnings = diagnose(trainer, self.history, self.classes, predicted[self.readable])
-        if assessment.fell_back:
-            self.listener.notice(
-                "The held-out labels spoke against the pool's structure, so the model leans on the labels."
-            )
-        for message in warnings.values():
-            self.listener.notice(message)
         screened = isinstance(trainer.selector, Screening) and bool(trainer.rounds)
         curves = ("step", "labelled_loss", "unlabelled_loss", "used")
         return {
@@ -157,7 +156,7 @@ class Fitting:
             return recipe.labelled_only()
         return recipe
 
-    def _encode_validation(self, X: Any, y: Any, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    def _encode_validation(self, X: Any, y: Any, device: torch.device) -> tuple[Iterator[torch.Tensor], torch.Tensor]:
         classes, labels = checked_labels(X, y)
         numbers = {name: number for number, name in enumerate(self.classes.tolist())}
         known = first_few(map(repr, numbers))
@@ -167,7 +166,7 @@ class Fitting:
             )
         rows, unreadable = self.encoder.encode(X, self.listener, device)
         refuse_unreadable(unreadable)
-        return rows[torch.from_numpy(labels >= 0)], torch.tensor(
+        return pieces_of(rows, np.flatnonzero(labels >= 0)), torch.tensor(
             [numbers[classes[label].item()] for label in labels[labels >= 0]]
         )
 

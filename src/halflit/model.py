@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from halflit.data import Layout
-from halflit.encoders import ENCODERS, Encoded, Encoder, build_network
+from halflit.encoders import ENCODERS, Encoder, build_network
 from halflit.errors import InputError
 from halflit.files import is_own_json, replacing, write_json
 from halflit.hardware import prefer_channels_last
@@ -41,11 +41,10 @@ class Model:
     network: nn.Module
     layout: Layout  # of the table that it was trained on
 
-    def predict(self, encoded: Encoded, device: torch.device, listener: Listener) -> Predictions:
-        pool = Pool(encoded.rows).to(device)
-        probabilities = predict_probabilities(self.network.to(device), pool, listener).double().numpy()
-        probabilities[list(encoded.unreadable)] = 1
-        return Predictions(probabilities / probabilities.sum(1, keepdims=True), encoded.unreadable)
+    def predict(self, rows: torch.Tensor, device: torch.device, listener: Listener) -> np.ndarray:
+        """Float64 probabilities for encoded rows."""
+        probabilities = predict_probabilities(self.network.to(device), Pool(rows).to(device), listener).double().numpy()
+        return probabilities / probabilities.sum(1, keepdims=True)
 
     def save(self, folder: Path) -> None:
         from safetensors.torch import save

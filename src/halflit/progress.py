@@ -21,4 +21,18 @@ class ProgressOnly(Listener):
         self._listener.advance(task, done, total)
 
 
+class PartOf(Listener):
+    """For work on some `rows`, whose progress is told as part of the `total`."""
+
+    def __init__(self, listener: Listener, rows: slice, total: int) -> None:
+        self._listener, self._rows, self._total = listener, rows, total
+
+    def advance(self, task: str, done: int, total: int) -> None:
+        start, stop = self._rows.start, self._rows.stop
+        self._listener.advance(task, start + (stop - start) * done // max(total, 1), self._total)
+
+    def notice(self, message: str) -> None:
+        self._listener.notice(message)
+
+
 SILENT = Listener()

@@ -17,6 +17,7 @@ from halflit.methods.guided import MOST_LABELS
 from halflit.networks import NETWORKS, Architecture, Regime
 from halflit.progress import SILENT, Listener
 from halflit.randomness import derive_seed, seeded
+from halflit.rows import Rows
 from halflit.selectors import SELECTORS, Selector, SubsetSelector
 from halflit.selectors.adaptive import Screening
 from halflit.settings import PositiveShare, Settings, configure
@@ -67,7 +68,7 @@ class Recipe:
         return replace(self, method=Supervised(), selector=Selector(), toward=None)
 
     def trainer(
-        self, encoder: Encoder, rows: Tensor, labels: Tensor, classes: int, seed: int, device: Any, validation: Any = ()
+        self, encoder: Encoder, rows: Rows, labels: Tensor, classes: int, seed: int, device: Any, validation: Any = ()
     ) -> Trainer:
         with seeded(derive_seed(seed, "weights")):
             network = build_network(encoder, self.architecture, classes)
@@ -83,7 +84,7 @@ class Recipe:
             device=device,
         )
 
-    def _pool(self, rows: Tensor, network: nn.Module) -> Pool:
+    def _pool(self, rows: Rows, network: nn.Module) -> Pool:
         if isinstance(self.weak, augment.DropTokens):  # views are embeddings, so that VAT can nudge them
             embed: Any = network.get_submodule("body").look_up
             return Pool(rows, weak=lambda tokens: self.weak(embed(tokens)), strong=self.strong)

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from halflit.data import limits
 from halflit.data.media import File, opened
-
-LONGEST = 600  # seconds; the rest of a file is not heard
 
 
 def listen(file: File, rate: int) -> np.ndarray:
@@ -18,7 +17,11 @@ def listen(file: File, rate: int) -> np.ndarray:
     assert isinstance(file.content, Path | bytes)
     try:
         with opened(file.content) as stream, soundfile.SoundFile(stream) as sound:
-            samples, own_rate = sound.read(LONGEST * sound.samplerate, "float32", always_2d=True), sound.samplerate
+            own_rate = sound.samplerate
+            frames = min(sound.frames, limits.SECONDS_HEARD * own_rate)
+            limits.require_within(limits.SAMPLE_RATE, own_rate, "it", "samples a second")
+            limits.require_within(limits.SAMPLES, frames * sound.channels, "it", "samples")
+            samples = sound.read(frames, "float32", always_2d=True)
     except soundfile.LibsndfileError as error:
         raise ValueError("empty, or not audio in a supported format") from error
     if not len(samples) or not np.isfinite(samples).all():

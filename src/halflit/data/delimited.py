@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from halflit.data import limits
 from halflit.data.grid import HEAD_ROWS, below_header, find_header
 from halflit.data.text import decode_text
 from halflit.errors import InputError
@@ -26,7 +27,7 @@ def read_delimited(path: Path, expected: Collection[str], listener: Listener) ->
     from clevercsv import Detector
     from clevercsv.exceptions import NoDetectionResult
 
-    csv.field_size_limit(max(csv.field_size_limit(), 2**27))
+    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # the limit on cells gives a clearer message
     try:
         text = decode_text(path.read_bytes()).replace("\0", "")
     except UnicodeError as error:
@@ -43,6 +44,9 @@ def read_delimited(path: Path, expected: Collection[str], listener: Listener) ->
     quoting: Any = csv.QUOTE_NONE if _is_unquoted_tsv(text) else csv.QUOTE_MINIMAL
     delimiter = "\t" if quoting == csv.QUOTE_NONE else delimiter
     head = list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting), HEAD_ROWS))
+    limits.check_columns(max(map(len, head), default=0), path)
+    longest = max((len(cell) for row in head for cell in row), default=0)
+    limits.require_within(limits.CHARACTERS, longest, f"A cell near the top of {path}", "characters", "Shorten it.")
     header = find_header(path, head, expected, listener)
     if len(head[header]) == 1:  # then a comma in a cell is part of it
         delimiter = NO_DELIMITER

@@ -6,10 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 
 from halflit.data.frames import NAMELESS, find_column, objects
-from halflit.data.kinds import UNUSED, kind_in, kinds_in, sole_column
+from halflit.data.kinds import UNUSED, kind_in, kinds_in, match_columns
 from halflit.errors import InputError, first_few
+from halflit.rows import RESIDENT, StoredRows, slices
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Examples:
 
     @property
     def is_labelled(self) -> np.ndarray:
-        return np.array([label is not None for label in self.labels], dtype=bool)
+        return pd.notna(self.labels)
 
     @property
     def columns(self) -> list[str]:
@@ -48,7 +50,7 @@ class Examples:
 
     def labelled(self) -> Self:
         self.require_labels()
-        return self.take(self.is_labelled)
+        return self if self.is_labelled.all() else self.take(self.is_labelled)
 
     def require_labels(self) -> None:
         if not self.is_labelled.any():
@@ -69,7 +71,7 @@ class Examples:
             self,
             inputs=pd.concat([self.inputs, more], ignore_index=True)
             if isinstance(more, pd.DataFrame)
-            else np.concatenate([self.inputs, more]),
+            else _end_to_end(self.inputs, more),
             labels=np.concatenate([self.labels, np.full(len(pool), None)]),
             ids=np.concatenate([self.ids, ids]),
         )
@@ -86,10 +88,12 @@ class Examples:
         own, wanted = self.inputs, other.inputs
         if isinstance(own, pd.DataFrame) and isinstance(wanted, pd.DataFrame):
             found = {name: find_column(own, name) for name in wanted}
-            kinds = kinds_in(wanted) if None in found.values() else {}
-            absent = [name for name in wanted if found[name] is None and kinds[name] not in UNUSED]
-            if len(absent) == 1 and (stand_in := sole_column(own, kinds[absent[0]], absent[0])) is not None:
-                found[absent.pop()] = stand_in
+            absent = []
+            if None in found.values():  # only then are the kinds worth finding
+                needed = match_columns(
+                    own, {name: kind for name, kind in kinds_in(wanted).items() if kind not in UNUSED}
+                )
+                found, absent = found | needed, [name for name, source in needed.items() if source is None]
             if not absent:
                 return pd.DataFrame({name: own[source] for name, source in found.items() if source is not None})
             if NAMELESS not in (*own, *wanted):
@@ -108,6 +112,17 @@ class Examples:
             return f"{kind_in(self.inputs, NAMELESS)} files" if NAMELESS in self.inputs else "a table"
         kind = "vectors" if self.inputs.ndim == 2 else "pixels" if self.inputs.dtype.kind in "iu" else "float pixels"
         return f"{kind} of shape {self.inputs.shape[1:]}"
+
+
+def _end_to_end(*arrays: np.ndarray) -> np.ndarray:
+    if sum(array.nbytes for array in arrays) <= RESIDENT:
+        return np.concatenate(arrays)
+    dtype = np.result_type(*arrays)
+    pieces = (
+        array[place].astype(dtype, order="C") for array in arrays for place in slices(len(array), array.shape[1:])
+    )
+    stored = StoredRows(torch.from_numpy(piece).flatten(1) for piece in pieces)
+    return stored.mapped().reshape(-1, *arrays[0].shape[1:])
 
 
 def take_rows(inputs: np.ndarray | pd.DataFrame, rows: Any) -> Any:

@@ -4,12 +4,14 @@ import os
 import re
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
+from halflit.data.limits import check_cells, check_columns
 from halflit.data.media import File, as_pixels, medium_by_name
 from halflit.errors import InputError, first_few
 
@@ -37,7 +39,7 @@ def as_frame(X: Any, *, images_too: bool = False) -> pd.DataFrame | None:
     X = X.to_pandas() if hasattr(X, "to_pandas") else X
     if isinstance(X, pd.DataFrame):
         frame = X.set_axis(list(map(str, X.columns)), axis=1).reset_index(drop=True)
-        require_distinct_names(frame, "X")
+        check_table(frame, "X")
         return frame
     if isinstance(X, str | bytes | os.PathLike):
         raise InputError(f"X must hold many rows. Give a list, such as [{X!r:.40}].")
@@ -49,7 +51,8 @@ def as_frame(X: Any, *, images_too: bool = False) -> pd.DataFrame | None:
     if any(
         isinstance(row, str | bytes | dict | os.PathLike | File | Image.Image) or _is_picture(row) for row in present
     ):
-        return nameless(rows)
+        check_cells(frame := nameless(rows), "X")
+        return frame
     if any(isinstance(cell, str) for row in present if np.ndim(row) for cell in row):
         return as_frame(pd.DataFrame(list(map(list, rows))))
     return None
@@ -67,9 +70,11 @@ def find_column(frame: pd.DataFrame, wanted: str) -> str | None:
     return next((name for name in frame.columns if name_key(name) == name_key(wanted)), None)
 
 
-def require_distinct_names(frame: pd.DataFrame, source: str) -> None:
+def check_table(frame: pd.DataFrame, source: str) -> None:
+    check_columns(frame.shape[1], source)
     if twice := [name for name, count in Counter(frame.columns).items() if count > 1]:
         raise InputError(f"{source} has more than one column named {first_few(map(repr, twice))}. Rename them.")
+    check_cells(frame, source)
 
 
 def is_blank(cells: pd.Series) -> pd.Series:
@@ -84,8 +89,14 @@ def is_blank(cells: pd.Series) -> pd.Series:
 
 def sample_of(cells: pd.Series, size: int = SAMPLE) -> pd.Series:
     """Cells that are not blank. The draw is random, since rows may come in a pattern."""
-    present = cells[~is_blank(cells)]
-    return present if len(present) <= size else present.sample(size, random_state=0)
+    present = np.flatnonzero(~is_blank(cells))
+    return cells.iloc[present if len(present) <= size else present[_draw(len(present), size)]]
+
+
+@lru_cache
+def _draw(among: int, size: int) -> np.ndarray:
+    """It shuffles all of `among`, which is too slow to repeat for each column of a long table."""
+    return np.random.RandomState(0).choice(among, size, replace=False).copy()
 
 
 def holds_files(cells: pd.Series) -> bool:

@@ -2,16 +2,15 @@
 
 import io
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from halflit.data.media import Content, File
+from halflit.data import limits
+from halflit.data.media import IMAGE_FORMATS, Content, File
 from halflit.progress import SILENT, Listener
 
-# Pillow can open more, some of them by running other programs.
-FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 CHUNK = 256
 WORTH_PROCESSES = 20_000  # small images hold the interpreter lock, but a process takes half a second to start
 
@@ -27,13 +26,13 @@ def sizes(files: Sequence[File]) -> list[tuple[int, int]]:
 
 
 def decode(
-    files: Sequence[File], size: tuple[int, int], listener: Listener = SILENT
+    files: Sequence[File], size: tuple[int, int], listener: Listener = SILENT, processes: bool = False
 ) -> tuple[np.ndarray, dict[int, str]]:
     """(rows, height, width, channels) pixels, with one channel if every image is grey, and why any row failed."""
     from joblib import Parallel, delayed
 
     starts = range(0, len(files), CHUNK)
-    workers = Parallel(-1, prefer="processes" if len(files) >= WORTH_PROCESSES else "threads", return_as="generator")
+    workers = Parallel(-1, prefer="processes" if processes else "threads", return_as="generator")
     jobs = (delayed(_decode_chunk)([file.content for file in files[start : start + CHUNK]], size) for start in starts)
     pixels = np.zeros((len(files), *size, 1), np.uint8)
     failures: dict[int, str] = {}
@@ -74,7 +73,15 @@ def _open(content: Content) -> Image.Image:
         return content.copy()
     if isinstance(content, np.ndarray):
         return Image.fromarray(content)
-    return Image.open(io.BytesIO(content) if isinstance(content, bytes) else content, formats=FORMATS)
+    try:
+        image = Image.open(io.BytesIO(content) if isinstance(content, bytes) else content, formats=IMAGE_FORMATS)
+    except Image.DecompressionBombError:  # Pillow's own limit, which is a little higher
+        raise ValueError(f"it has too many pixels, and the limit is {limits.PIXELS:,}") from None
+    with ExitStack() as refused:
+        refused.enter_context(image)
+        limits.require_within(limits.PIXELS, image.width * image.height, "it", "pixels")
+        refused.pop_all()
+    return image
 
 
 def _as_seen(image: Image.Image) -> Image.Image:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from statistics import fmean
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from halflit.data.dates import look_like_dates
-from halflit.data.frames import NAMELESS, holds_files, is_blank, sample_of
+from halflit.data.frames import NAMELESS, find_column, holds_files, is_blank, sample_of
 from halflit.data.media import File, as_file, medium_of
 from halflit.data.numbers import as_numbers, texts
 
@@ -18,6 +19,7 @@ UNUSED = ("id", "constant")
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|idx|unnamed: \d+)$|^(row.?)?(key|index)$|^column 1$)|[a-z]I[dD]$")
 SERIAL_NAME = re.compile(r"(?i)[\W_](number|no|nr|key)\.?$")  # ids only where no two are equal
+POSTAL_NAME = re.compile(r"(?i)zip|post.?code|postal|plz")
 TEXT_PATH = re.compile(r"(?!\w+://)\S*[/\\]\S*\.txt")
 FEWEST_IDS = 10  # fewer cells than this may all differ by chance
 MOST_CATEGORIES = 50  # among cells of several words
@@ -42,7 +44,8 @@ def kind_of(cells: pd.Series, *, alone: bool = False, keep_ids: bool = False) ->
     if cells.name != NAMELESS and not isinstance(cells.dtype, pd.CategoricalDtype):
         numbers, others = as_numbers(sample)
         if len(others) <= max(np.isfinite(numbers).sum() // 20, np.isfinite(numbers).sum() >= 4):
-            return _kind_of_numbers(cells, alone or keep_ids)
+            found = _kind_of_numbers(cells, alone or keep_ids)
+            return "category" if found == "number" and _are_codes(texts(sample), str(cells.name)) else found
     kind = "text" if alone else _kind_of_words(cells, texts(sample))
     return "text" if kind == "id" and keep_ids else kind
 
@@ -62,7 +65,16 @@ def kinds_in(frame: pd.DataFrame, *, keep_ids: bool = False) -> dict[str, Kind]:
     return kinds | {real[0]: kind_of(frame[real[0]], alone=True)} if len(real) == 1 else kinds
 
 
-def sole_column(frame: pd.DataFrame, kind: str, name: str) -> str | None:
+def match_columns(frame: pd.DataFrame, kinds: Mapping[str, str]) -> dict[str, str | None]:
+    """For each wanted column, the one of `frame` that has its name or stands in for it, if any."""
+    found = {name: find_column(frame, name) for name in kinds}
+    if len(absent := [name for name, source in found.items() if source is None]) == 1:
+        stand_in = _sole_column(frame, kinds[absent[0]], absent[0])
+        found[absent[0]] = None if stand_in in found.values() else stand_in
+    return found
+
+
+def _sole_column(frame: pd.DataFrame, kind: str, name: str) -> str | None:
     """The column that stands in for an absent one: that of a list or folder, or the only one of files of this kind."""
     if kind not in ("text", "image", "audio") or (kind == "text" and NAMELESS not in (name, *frame)):
         return None
@@ -97,12 +109,20 @@ def _is_vector(cell: Any) -> bool:
     return isinstance(cell, list | tuple | np.ndarray) and np.asarray(cell).dtype.kind in "biuf"
 
 
+def _are_codes(sample: pd.Series, name: str) -> bool:
+    """Digits that keep a leading zero, as zip codes do. Shorter ones may be months or times, so they need the name."""
+    digits = sample[sample.str.fullmatch(r"\d+")]
+    if len(digits) < 0.9 * len(sample) or not digits.str.match(r"0\d").any():
+        return False
+    return bool(POSTAL_NAME.search(name)) or digits.str.len().min() == digits.str.len().max() >= 5
+
+
 def _kind_of_numbers(cells: pd.Series, keep_ids: bool) -> Kind:
     numbers = as_numbers(cells)[0]
     present = numbers[~np.isnan(numbers)]
     if not len(present) or present.min() == present.max():
         return "category" if len(present) and is_blank(cells).any() else "constant"  # a 1 or nothing is a tick
-    if keep_ids or len(present) < FEWEST_IDS or (present % 1).any():
+    if keep_ids or len(present) < FEWEST_IDS or (present != np.floor(present)).any():
         return "number"
     distinct = len(pd.unique(present))
     counts_up = np.mean(np.diff(present) == 1) > 0.95 and distinct >= len(present) / 4  # it may start again in a pool

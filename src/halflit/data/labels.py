@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
+from halflit.data import limits
 from halflit.data.examples import Examples
 from halflit.data.frames import objects
 from halflit.errors import InputError, first_few
@@ -65,7 +66,7 @@ def class_numbers(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if values.ndim != 1:
         raise InputError(f"y must hold one label for each row, not an array of shape {values.shape}.")
     if values.dtype.kind in "OS":
-        values = objects([_plain(value) for value in values])
+        values = objects([None if value is None else _plain(value) for value in values])
     numbers, distinct = pd.factorize(values)  # None and NaN become -1
     known = [not _marks_unlabelled(value) for value in distinct]
     holds_objects = isinstance(y, np.ndarray) and y.dtype == object  # the one form that no conversion to text gives
@@ -76,6 +77,8 @@ def class_numbers(y: Any) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"y mixes text and numbers: {first_few(map(repr, names))}. Use one or the other.")
     if any(isinstance(name, float) and not name.is_integer() for name in names):
         raise InputError("y holds continuous values, not classes. Use whole numbers or text.")
+    cure = "Check that the labels are classes, and not ids or measurements."
+    limits.require_within(limits.CLASSES, len(names), "The data", "classes", cure)
     classes, ranks = np.unique(names, return_inverse=True)
     renumbered = np.full(len(distinct) + 1, -1)
     renumbered[np.flatnonzero(known)] = ranks

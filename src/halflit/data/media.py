@@ -25,6 +25,8 @@ SUFFIXES: dict[Medium, str] = {
     "text": "txt",
 }
 MEDIA = {suffix: medium for medium, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
+# Pillow can open more, some of them by running other programs.
+IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 PLURALS = {"text": "texts", "image": "images", "audio": "sounds"}
 
 
@@ -110,7 +112,7 @@ def _medium(file: File) -> Medium | None:
         return "image"
     if isinstance(file.content, Path) and (medium := medium_by_name(file.content.name)):
         return medium
-    with suppress(Exception), opened(file.content) as stream, Image.open(stream):
+    with suppress(Exception), opened(file.content) as stream, Image.open(stream, formats=IMAGE_FORMATS):
         return "image"
     import soundfile
 

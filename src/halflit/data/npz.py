@@ -1,23 +1,30 @@
 """NumPy's `.npz`, with the arrays `X` and `y`."""
 
+import shutil
+import tempfile
 import zlib
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from halflit.data.examples import Examples, Layout
 from halflit.data.frames import objects
+from halflit.data.limits import check_packing, check_rows
 from halflit.errors import InputError, first_few
+from halflit.rows import RESIDENT, writing_scratch
 
 
 def read_npz(path: Path, layout: Layout) -> Examples:
     label, identifier = layout.label or "y", layout.id or "id"
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            names = archive.files
-            arrays = {name: archive[name] for name in ("X", "x", label, identifier) if name in names}
-    except (BadZipFile, EOFError, zlib.error) as error:
+        with ZipFile(path) as archive:
+            check_packing(path, sum(member.file_size for member in archive.infolist()))
+            members = {member.removesuffix(".npy"): member for member in archive.namelist()}
+            arrays = {name: _array(archive, members[name]) for name in ("X", "x", label, identifier) if name in members}
+    except InputError:
+        raise
+    except (BadZipFile, EOFError, zlib.error, MemoryError) as error:  # a damaged header may claim any shape
         raise InputError(f"{path} cannot be read as .npz: {error}") from error
     except ValueError as error:
         raise InputError(
@@ -26,9 +33,10 @@ def read_npz(path: Path, layout: Layout) -> Examples:
 
     inputs = arrays.get("X", arrays.get("x"))
     if inputs is None:
-        raise InputError(f"{path} has no array named X. It has: {first_few(names)}.")
+        raise InputError(f"{path} has no array named X. It has: {first_few(members)}.")
     if inputs.dtype.kind not in "biuf" or inputs.ndim not in (2, 3, 4):
         raise InputError(f"X in {path} must hold vectors or images, not {inputs.dtype} of shape {inputs.shape}.")
+    check_rows(len(inputs), path)
     for name in (label, identifier):
         if name in arrays and arrays[name].shape not in ((len(inputs),), (len(inputs), 1)):
             raise InputError(
@@ -45,3 +53,19 @@ def read_npz(path: Path, layout: Layout) -> Examples:
         ids=arrays[identifier].ravel().astype(str).astype(object) if identifier in arrays else np.arange(len(inputs)),
         why_unlabelled=f"Save an array {label} beside X, with a class for a few rows and -1 for the rest.",
     )
+
+
+def _array(archive: ZipFile, member: str) -> np.ndarray:
+    """A large one is unpacked to a scratch file and mapped, so it need not fit in memory."""
+    with archive.open(member) as stream:
+        if archive.getinfo(member).file_size <= RESIDENT:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+        with writing_scratch(), tempfile.TemporaryFile() as scratch:
+            is_short = np.lib.format.read_magic(stream) == (1, 0)
+            read_header = np.lib.format.read_array_header_1_0 if is_short else np.lib.format.read_array_header_2_0
+            shape, by_columns, dtype = read_header(stream)
+            if dtype.hasobject:
+                raise ValueError("it holds objects")
+            shutil.copyfileobj(stream, scratch, 1 << 20)
+            scratch.flush()
+            return np.memmap(scratch, dtype, "r", shape=shape, order="F" if by_columns else "C")

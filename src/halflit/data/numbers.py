@@ -59,8 +59,7 @@ def as_numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Float64 with NaN for what is missing, and the cells that are neither numbers nor missing."""
     cells = cells.dt.total_seconds() if pd.api.types.is_timedelta64_dtype(cells) else cells
     if pd.api.types.is_numeric_dtype(cells):
-        values = cells.to_numpy(np.float64, na_value=np.nan)
-        return np.where(np.isfinite(values), values, np.nan), cells[:0]
+        return finite(cells.to_numpy(np.float64, na_value=np.nan)), cells[:0]
     written = texts(cells)
     if written.str.contains(f"[,{_GAPS}][0-9]").any():  # text that no reader has rewritten, as in a DataFrame
         written = _with_points(written, fit := _fit_of(written), _clear_mark(fit) or ".")
@@ -69,7 +68,12 @@ def as_numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
     rest = rest[~rest.str.lower().isin(NO_VALUE)].str.normalize("NFKC")
     dressed = np.fmin(_dressed_numbers(rest), _seconds(rest)) if len(rest) else np.zeros(0)
     values[written.index.get_indexer(rest.index)] = dressed
-    return np.where(np.isfinite(values), values, np.nan), rest[np.isnan(dressed)]
+    return finite(values), rest[np.isnan(dressed)]
+
+
+def finite(values: np.ndarray) -> np.ndarray:
+    """Float64, with NaN in place of infinity."""
+    return np.where(np.isfinite(values), values, np.float64("nan"))
 
 
 def _plain_numbers(written: pd.Series) -> np.ndarray:

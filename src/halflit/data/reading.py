@@ -32,7 +32,10 @@ def read(
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     names = [layout.label or "label", layout.id or "id", *(layout.inputs or ()), *filter(None, expected)]
-    examples = _read_folder(path, layout, listener) if path.is_dir() else _read_file(path, layout, names, listener)
+    try:
+        examples = _read_folder(path, layout, listener) if path.is_dir() else _read_file(path, layout, names, listener)
+    except FileNotFoundError as error:
+        raise InputError(f"{error.filename or path} is no longer there. Put it back, and run again.") from error
     if not len(examples):
         raise InputError(f"{path} has no rows.")
     examples = replace(examples, labels=clean_labels(examples.labels, layout.missing_label, listener))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from halflit.data.limits import check_columns
 from halflit.data.text import decode_text
 from halflit.errors import InputError
 
@@ -26,7 +27,9 @@ def read_records(path: Path) -> pd.DataFrame:
         raise InputError(f"Line {line} of {path} is not JSON: {getattr(error, 'msg', error)}.") from error
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f'{path} must hold one record a row, such as {{"text": "…", "label": "…"}}.')
-    return pd.DataFrame(map(_flat, records), dtype=object)
+    records = list(map(_flat, records))
+    check_columns(len({name for record in records for name in record}), path)
+    return pd.DataFrame(records, dtype=object)
 
 
 def _flat(record: dict, prefix: str = "") -> dict:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from halflit.data.examples import Examples, Layout
-from halflit.data.frames import find_column, holds_files, is_blank, objects, require_distinct_names, sample_of
+from halflit.data.frames import check_table, find_column, holds_files, is_blank, objects, sample_of
 from halflit.data.media import as_file
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
@@ -20,7 +20,7 @@ def as_examples(
     """`origins` has the file of each row. Paths in cells are relative to it."""
     if not len(table):
         raise InputError(f"{source} has no rows.")
-    require_distinct_names(table, str(source))
+    check_table(table, str(source))
     label, identifier = find_column(table, layout.label or "label"), find_column(table, layout.id or "id")
     if layout.id and identifier is None:
         listener.notice(f"{source} has no column {layout.id!r}, so its ids are row numbers.")

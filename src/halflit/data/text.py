@@ -1,8 +1,10 @@
 """Bytes to text."""
 
 import unicodedata
+from pathlib import Path
 from typing import Any
 
+from halflit.data import limits
 from halflit.data.media import File
 
 # What Windows and spreadsheets save. Detection cannot tell more single-byte code pages apart in a short file.
@@ -19,6 +21,9 @@ def decode_text(content: bytes) -> str:
 
 def as_text(cell: Any) -> str:
     """A cell's text, or that of the file it names. Line ends and typography make no difference."""
+    if isinstance(cell, File) and isinstance(cell.content, Path | bytes):
+        size = cell.content.stat().st_size if isinstance(cell.content, Path) else len(cell.content)
+        limits.require_within(limits.CHARACTERS, size, "it", "bytes")
     text = decode_text(cell.read()) if isinstance(cell, File) else str(cell)
     text = unicodedata.normalize("NFC", "\n".join(text.splitlines())).translate(TYPOGRAPHY).strip()
     if isinstance(cell, File) and not text:

@@ -1,13 +1,16 @@
 """Spreadsheets: xlsx, xls and ods."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
 from halflit.data.frames import name_key
 from halflit.data.grid import HEAD_ROWS, below_header, find_header
+from halflit.data.limits import check_packing
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
@@ -16,6 +19,8 @@ def read_workbook(path: Path, expected: Collection[str], listener: Listener) -> 
     """The first visible sheet that names most of the `expected` columns."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    with suppress(BadZipFile), ZipFile(path) as archive:  # .xls is no zip file
+        check_packing(path, sum(member.file_size for member in archive.infolist()))
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]

@@ -21,6 +21,7 @@ from halflit.encoders.pixels import Pixels, PixelSettings, typical_size
 from halflit.encoders.spectrogram import Spectrogram
 from halflit.encoders.table import Table
 from halflit.encoders.trainable import Trainable
+from halflit.encoders.unreadable import unreadable_in
 from halflit.encoders.vectors import Vectors
 from halflit.errors import InputError, first_few
 from halflit.hardware import Precision
@@ -52,6 +53,8 @@ class Encoding(NamedTuple):
     settings: tuple[Settings, ...]  # those that have an effect
     fit: Callable[[Listener, torch.device], tuple[Encoder, Encoded]]
     identity: str = ""  # of the pretrained models; empty where there are none
+    # Among some rows, the files that a pretrained model would fail on. It is quick, where `fit` may take an hour.
+    try_files: Callable[[np.ndarray], dict[int, str]] = lambda rows: {}
 
 
 def choose_encoding(
@@ -85,9 +88,15 @@ def choose_encoding(
     }
     parts = (*columns, embedding) if embedders else columns
     identity = " ".join(f"{embedder.checkpoint.digest} {finetune}" for embedder in embedders.values())
+
+    def try_files(rows: np.ndarray) -> dict[int, str]:
+        return unreadable_in(frame.iloc[rows], used) if embedders and not is_image_array(X) else {}
+
     if finetune:
         regime: Regime = "tokens" if kind == "text" else "photos"
-        return Encoding(regime, parts, lambda listener, _: Trainable.fit(X, name, embedders[name], listener), identity)
+        return Encoding(
+            regime, parts, lambda listener, _: Trainable.fit(X, name, embedders[name], listener), identity, try_files
+        )
 
     def fit_table(listener: Listener, device: torch.device) -> tuple[Encoder, Encoded]:
         plain = {name: PLAIN[kind].fit(frame[name]) for name, kind in used.items() if kind in PLAIN}
@@ -95,7 +104,7 @@ def choose_encoding(
         fitted = [plain.get(name) or embedded.get(name) or Words(name, "text") for name in used]
         return Table.fit(as_frame(X, images_too=True) if is_image_array(X) else frame, fitted, listener, device)
 
-    return Encoding("vectors", parts, fit_table, identity)
+    return Encoding("vectors", parts, fit_table, identity, try_files)
 
 
 def _kinds(frame: pd.DataFrame, *, keep_ids: bool, from_scratch: bool) -> dict[str, Kind]:

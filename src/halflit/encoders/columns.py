@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 from zlib import crc32
@@ -11,16 +12,19 @@ import pandas as pd
 import torch
 
 from halflit.data.dates import as_dates, puts_day_first
-from halflit.data.frames import is_blank, sample_of
+from halflit.data.frames import is_blank, objects, sample_of
 from halflit.data.labels import label_text, spelling_key
-from halflit.data.numbers import as_numbers, texts
+from halflit.data.numbers import as_numbers, finite, texts
 from halflit.encoders.lookup import items_of
+from halflit.encoders.vectors import Matrix
 from halflit.errors import InputError
 from halflit.pretrained import Embedder
-from halflit.progress import Listener
+from halflit.progress import Listener, PartOf
+from halflit.rows import collect
 
 MOST_CATEGORIES = 128  # get a feature each; rarer ones share as many more
 HASHED_WORDS = 1024
+EMBEDDED_ROWS = 50_000  # at a time
 
 
 class Reading(NamedTuple):
@@ -38,7 +42,7 @@ class Column(ABC):
     kind: str
 
     @abstractmethod
-    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
         """(rows, features)"""
 
     def _report(self, others: pd.Series, rows: int, listener: Listener) -> None:
@@ -57,10 +61,13 @@ class Number(Column):
     def fit(cls, cells: pd.Series) -> Self:
         return cls(str(cells.name), "number", float(np.nan_to_num(pd.Series(as_numbers(sample_of(cells))[0]).median())))
 
-    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
-        numbers, others = as_numbers(cells)
-        self._report(others, len(cells), reading.listener)
-        return (numbers - self.offset).clip(-1e38, 1e38)[:, None]
+    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":  # as they are, since a copy may be large
+            numbers = cells.to_numpy()
+        else:
+            numbers, others = as_numbers(cells)
+            self._report(others, len(cells), reading.listener)
+        return Matrix((len(cells), 1), lambda rows: (finite(numbers[rows]) - self.offset).clip(-1e38, 1e38)[:, None])
 
 
 @dataclass(frozen=True)
@@ -75,11 +82,12 @@ class Category(Column):
         rare = min(max(len(counts) - MOST_CATEGORIES, 0), MOST_CATEGORIES)
         return cls(str(cells.name), "category", counts.index[:MOST_CATEGORIES].tolist(), rare)
 
-    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
         rows, keys = _category_keys(cells)
         own, width = {value: place for place, value in enumerate(self.values)}, len(self.values) + self.buckets
         places = np.array([own.get(key, len(own) + crc32(key.encode()) % (self.buckets or 1)) for key in keys], int)
-        return np.vstack([np.eye(width, dtype=np.float32), np.full(width, np.nan, np.float32)])[places[rows]]
+        features = np.vstack([np.eye(width, dtype=np.float32), np.full(width, np.nan, np.float32)])
+        return Matrix((len(cells), width), lambda some: features[places[rows[some]]])
 
 
 @dataclass(frozen=True)
@@ -90,13 +98,13 @@ class Date(Column):
     def fit(cls, cells: pd.Series) -> Self:
         return cls(str(cells.name), "date", puts_day_first(cells))
 
-    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
         """The time, and its place in the year, the week and the day."""
         times, others = as_dates(cells, self.day_first)
         self._report(others, len(cells), reading.listener)
         days = np.asarray((times.tz_localize(None).as_unit("s") - np.datetime64("2020-01-06")) / np.timedelta64(1, "D"))
         turns = 2 * np.pi * np.column_stack([days / 365.2425 % 1, np.floor(days) % 7 / 7, days % 1])
-        return np.column_stack([days, np.sin(turns), np.cos(turns)])
+        return Matrix.of(np.column_stack([days, np.sin(turns), np.cos(turns)]))
 
 
 @dataclass(frozen=True)
@@ -107,15 +115,19 @@ class Vector(Column):
     def fit(cls, cells: pd.Series) -> Self:
         return cls(str(cells.name), "vector", _as_vector(sample_of(cells).iloc[0]).size)
 
-    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
-        vectors = np.full((len(cells), self.width), np.nan, np.float32)
-        for row, cell in cells[~is_blank(cells)].items():
-            if (vector := _as_vector(cell)).shape != (self.width,) or np.isinf(vector).any():
-                raise InputError(
-                    f"Row {row} of the column {self.name!r} is not a list of {self.width} finite numbers. "
-                    "Give lists of one length, or leave the column out with --columns."
-                )
-            vectors[row] = vector
+    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
+        return Matrix((len(cells), self.width), lambda rows: self._stacked(cells.iloc[rows]))
+
+    def _stacked(self, cells: pd.Series) -> np.ndarray:
+        vectors, present = np.full((len(cells), self.width), np.nan, np.float32), np.flatnonzero(~is_blank(cells))
+        for place, cell in zip(present, cells.to_numpy(object)[present], strict=True):
+            vector = _as_vector(cell)
+            vectors[place] = vector if vector.shape == (self.width,) else np.inf
+        if len(wrong := cells.index[np.isinf(vectors).any(1)]):
+            raise InputError(
+                f"Row {wrong[0]} of the column {self.name!r} is not a list of {self.width} finite numbers. "
+                "Give lists of one length, or leave the column out with --columns."
+            )
         return vectors
 
 
@@ -123,25 +135,43 @@ class Vector(Column):
 class Words(Column):
     """Text with no pretrained model: its hashed runs of characters, which need no spaces between words."""
 
-    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
         from sklearn.feature_extraction.text import HashingVectorizer
 
         items, unreadable = items_of(cells, "text", alone=reading.alone)
         reading.unreadable.update(unreadable)
         hashing = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 4), n_features=HASHED_WORDS, dtype=np.float32)
-        return hashing.transform(item or "" for item in items).toarray()
+        written = objects([item or "" for item in items])
+        return Matrix((len(cells), HASHED_WORDS), lambda rows: hashing.transform(written[rows]).toarray())
 
 
 @dataclass(frozen=True)
 class Embedded(Column):
     embedder: Embedder
 
-    def read(self, cells: pd.Series, reading: Reading) -> np.ndarray:
+    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
         """It has no features at all where no cell could be read."""
         items, unreadable = items_of(cells, self.kind, alone=reading.alone)
-        vectors, undecodable = self.embedder.embed(items, reading.device, reading.listener)
-        reading.unreadable.update(unreadable | undecodable)
-        return vectors
+        reading.unreadable.update(unreadable)
+        embedded = np.zeros(len(items), bool)
+
+        def pieces() -> Iterator[torch.Tensor]:
+            for start in range(0, len(items), EMBEDDED_ROWS):
+                place = slice(start, min(start + EMBEDDED_ROWS, len(items)))
+                listener = PartOf(reading.listener, place, len(items))
+                vectors, undecodable = self.embedder.embed(items[place], reading.device, listener)
+                reading.unreadable.update({start + row: reason for row, reason in undecodable.items()})
+                if vectors.size:
+                    embedded[place] = True
+                    yield torch.from_numpy(vectors)
+            if not embedded.any():
+                yield torch.zeros(1, 0)
+
+        kept = collect(pieces())
+        places = (embedded.cumsum() - 1).clip(0)
+        return Matrix(
+            (len(items), kept.shape[1]), lambda rows: np.where(embedded[rows, None], kept[places[rows]].numpy(), np.nan)
+        )
 
 
 PLAIN: dict[str, Any] = {"number": Number, "category": Category, "date": Date, "vector": Vector}

@@ -1,6 +1,7 @@
 """What every encoder is, and what it gives."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -10,11 +11,36 @@ from torch import Tensor
 from halflit.pretrained import Embedder
 from halflit.progress import Listener
 from halflit.randomness import CPU
+from halflit.rows import Rows, collect, slices
+
+
+class Piece(NamedTuple):
+    """Consecutive rows of X, encoded."""
+
+    place: slice
+    total: int  # the rows of X
+    rows: Tensor
+    unreadable: dict[int, str]  # by number among the rows of X; it may tell of other pieces too
 
 
 class Encoded(NamedTuple):
-    rows: Tensor  # zeros where a row is unreadable
+    rows: Rows  # zeros where a row is unreadable
     unreadable: dict[int, str]  # by row number: the file's name and the reason
+
+    @classmethod
+    def gather(cls, pieces: Iterable[Piece]) -> Self:
+        unreadable: dict[int, str] = {}
+
+        def rows() -> Iterator[Tensor]:
+            for piece in pieces:
+                unreadable.update(piece.unreadable)
+                yield piece.rows
+
+        return cls(collect(rows()), unreadable)
+
+    def pieces(self) -> Iterator[Piece]:
+        for place in slices(len(self.rows), self.rows.shape[1:]):
+            yield Piece(place, len(self.rows), self.rows[place], self.unreadable)
 
 
 @dataclass(frozen=True)
@@ -42,5 +68,8 @@ class Encoder(ABC):
         return []
 
     @abstractmethod
+    def stream(self, X: Any, listener: Listener, device: torch.device = CPU) -> Iterator[Piece]:
+        """One or more pieces, in order. `device` runs any pretrained model. The rows come back on the CPU."""
+
     def encode(self, X: Any, listener: Listener, device: torch.device = CPU) -> Encoded:
-        """`device` runs any pretrained model. The rows come back on the CPU."""
+        return Encoded.gather(self.stream(X, listener, device))

@@ -4,17 +4,15 @@ from typing import Any
 
 import pandas as pd
 
-from halflit.data.frames import NAMELESS, as_frame, find_column, is_blank
-from halflit.data.kinds import as_files, sole_column, text_cells
+from halflit.data.frames import NAMELESS, as_frame, is_blank
+from halflit.data.kinds import as_files, match_columns, text_cells
 from halflit.data.media import PLURALS, File
 from halflit.data.text import as_text
 from halflit.errors import InputError, first_few
 
 
 def needed_columns(frame: pd.DataFrame, kinds: dict[str, str]) -> list[pd.Series]:
-    found = {name: find_column(frame, name) for name in kinds}
-    if len(kinds) == 1 and None in found.values():
-        found = {name: sole_column(frame, kind, name) for name, kind in kinds.items()}
+    found = match_columns(frame, kinds)
     if absent := [name for name in kinds if found[name] is None]:
         if absent == [NAMELESS]:
             raise InputError(

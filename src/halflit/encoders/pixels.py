@@ -1,6 +1,6 @@
 """Images as small uint8 tensors, for networks that train from scratch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -8,20 +8,21 @@ import numpy as np
 import torch
 
 from halflit.data.frames import NAMELESS, is_image_array
-from halflit.data.images import decode, sizes
+from halflit.data.images import WORTH_PROCESSES, decode, sizes
 from halflit.data.kinds import as_files
 from halflit.data.media import File, as_file, as_pixels
-from halflit.encoders.encoded import Encoded, Encoder
+from halflit.encoders.encoded import Encoded, Encoder, Piece
 from halflit.encoders.lookup import only_column
 from halflit.errors import InputError
-from halflit.progress import Listener
+from halflit.progress import Listener, PartOf
 from halflit.randomness import CPU
+from halflit.rows import collect, pieces_of, slices
 from halflit.settings import Count, Settings
 
 SIZE_SAMPLE = 200
 LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
-Images = np.ndarray | list[File]  # the array is (rows, height, width, channels) uint8
+Images = np.ndarray | list[File]  # an array is as the user gave it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,24 +44,31 @@ class Pixels(Encoder):
         images = _as_images(X, column)
         typical = typical_size(_as_files(images[:: max(1, len(images) // SIZE_SAMPLE)]), settings.image_size)
         height, width = (max(1, round(side * min(1, settings.image_size / typical.max()))) for side in typical)
-        pixels, unreadable = _resize(images, (height, width), listener)
-        encoder = cls(pixels.shape[-1], height, width, column)
-        return encoder, Encoded(encoder._tensor(pixels), unreadable)
+        channels = 1
+
+        def in_colour() -> Iterator[Piece]:
+            nonlocal channels
+            for piece in _resized(images, (height, width), listener):
+                channels = max(channels, piece.rows.shape[1])
+                yield piece._replace(rows=piece.rows.expand(-1, 3, -1, -1))
+
+        rows, unreadable = Encoded.gather(in_colour())
+        if channels == 1:
+            rows = collect(_channels_first(piece[:, 0, :, :, None].numpy()) for piece in pieces_of(rows))
+        return cls(channels, height, width, column), Encoded(rows, unreadable)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.channels, self.height, self.width
 
-    def encode(self, X: Any, listener: Listener, device: torch.device = CPU) -> Encoded:
+    def stream(self, X: Any, listener: Listener, device: torch.device = CPU) -> Iterator[Piece]:
         if len(getattr(X, "shape", ())) == 3 and X.shape[-1] == 3 != self.width:
             raise InputError(f"An array of shape {tuple(X.shape)} looks like one image. Give a list of images.")
-        pixels, unreadable = _resize(_as_images(X, self.column), (self.height, self.width), listener)
-        return Encoded(self._tensor(pixels), unreadable)
-
-    def _tensor(self, pixels: np.ndarray) -> torch.Tensor:
-        if pixels.shape[-1] > self.channels:
-            pixels = (pixels @ LUMA).round().astype(np.uint8)
-        return torch.from_numpy(np.require(pixels, requirements=["C", "W"])).permute(0, 3, 1, 2).expand(-1, *self.shape)
+        for piece in _resized(_as_images(X, self.column), (self.height, self.width), listener):
+            rows = piece.rows
+            if rows.shape[1] > self.channels:
+                rows = _channels_first((rows.permute(0, 2, 3, 1).numpy() @ LUMA).round().astype(np.uint8))
+            yield piece._replace(rows=rows.expand(-1, *self.shape))
 
 
 def typical_size(files: Sequence[File], fallback: int) -> np.ndarray:
@@ -69,14 +77,25 @@ def typical_size(files: Sequence[File], fallback: int) -> np.ndarray:
 
 
 def _as_images(X: Any, column: str) -> Images:
-    return as_pixels(np.asarray(X)) if is_image_array(X) else as_files(only_column(X, column, "image"))
+    return np.asarray(X) if is_image_array(X) else as_files(only_column(X, column, "image"))
 
 
 def _as_files(images: Images) -> list[File]:
+    images = as_pixels(images) if isinstance(images, np.ndarray) else images
     return [as_file(image, f"row {row}") for row, image in enumerate(images)]
 
 
-def _resize(images: Images, size: tuple[int, int], listener: Listener) -> tuple[np.ndarray, dict[int, str]]:
-    if isinstance(images, np.ndarray) and images.shape[1:] in ((*size, 1), (*size, 3)):
-        return images, {}
-    return decode(_as_files(images), size, listener)
+def _resized(images: Images, size: tuple[int, int], listener: Listener) -> Iterator[Piece]:
+    """A piece has one channel or three."""
+    is_array, processes = isinstance(images, np.ndarray), len(images) >= WORTH_PROCESSES
+    for place in slices(len(images), max((3, *size), np.shape(images)[1:] if is_array else (), key=np.prod)):
+        pixels: Any = as_pixels(np.asarray(images[place])) if is_array else images[place]
+        failures: dict[int, str] = {}
+        if not is_array or pixels.shape[1:] not in ((*size, 1), (*size, 3)):
+            pixels, failures = decode(_as_files(pixels), size, PartOf(listener, place, len(images)), processes)
+        unreadable = {place.start + row: reason for row, reason in failures.items()}
+        yield Piece(place, len(images), _channels_first(pixels), unreadable)
+
+
+def _channels_first(pixels: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(np.require(pixels, requirements=["C", "W"])).permute(0, 3, 1, 2)

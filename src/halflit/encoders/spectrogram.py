@@ -1,5 +1,6 @@
 """Sounds as small log-mel pictures, for networks that train from scratch."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -11,10 +12,11 @@ from torch.nn import functional
 from halflit.data.audio import durations, listen
 from halflit.data.kinds import as_files
 from halflit.data.media import File
-from halflit.encoders.encoded import Encoded, Encoder
+from halflit.encoders.encoded import Encoded, Encoder, Piece
 from halflit.encoders.lookup import only_column
 from halflit.progress import Listener
 from halflit.randomness import CPU
+from halflit.rows import slices
 
 RATE, WINDOW, HOP = 16_000, 512, 160  # in samples
 BANDS = 32
@@ -42,16 +44,17 @@ class Spectrogram(Encoder):
     def shape(self) -> tuple[int, ...]:
         return 1, BANDS, self.frames
 
-    def encode(self, X: Any, listener: Listener, device: torch.device = CPU) -> Encoded:
+    def stream(self, X: Any, listener: Listener, device: torch.device = CPU) -> Iterator[Piece]:
         files = as_files(only_column(X, self.column, "audio"))
-        rows, unreadable = torch.zeros(len(files), *self.shape, dtype=torch.uint8), {}
-        for row, file in enumerate(files):
-            try:
-                rows[row] = self._picture(file)
-            except (OSError, ValueError) as error:
-                unreadable[row] = file.failure(error)
-            listener.advance("Reading sounds", row + 1, len(files))
-        return Encoded(rows, unreadable)
+        for place in slices(len(files), self.shape):
+            rows, unreadable = torch.zeros(len(files[place]), *self.shape, dtype=torch.uint8), {}
+            for row, file in enumerate(files[place], place.start):
+                try:
+                    rows[row - place.start] = self._picture(file)
+                except (OSError, ValueError) as error:
+                    unreadable[row] = file.failure(error)
+                listener.advance("Reading sounds", row + 1, len(files))
+            yield Piece(place, len(files), rows, unreadable)
 
     def _picture(self, file: File) -> torch.Tensor:
         samples, taper = torch.from_numpy(listen(file, RATE)), torch.hann_window(WINDOW)

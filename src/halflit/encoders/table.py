@@ -1,5 +1,6 @@
 """A table of any mix of columns as one standardised vector a row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -10,9 +11,9 @@ import torch
 from halflit.data.frames import NAMELESS, as_frame, is_image_array
 from halflit.data.media import refuse_unreadable
 from halflit.encoders.columns import Column, Embedded, Reading, restore_column
-from halflit.encoders.encoded import Encoded, Encoder
+from halflit.encoders.encoded import Encoded, Encoder, Piece
 from halflit.encoders.lookup import needed_columns
-from halflit.encoders.vectors import Vectors
+from halflit.encoders.vectors import Matrix, Vectors
 from halflit.errors import InputError
 from halflit.pretrained import Embedder
 from halflit.progress import Listener
@@ -58,11 +59,12 @@ class Table(Encoder):
     def embedders(self) -> list[Embedder]:
         return [column.embedder for column in self.columns if isinstance(column, Embedded)]
 
-    def encode(self, X: Any, listener: Listener, device: torch.device = CPU) -> Encoded:
+    def stream(self, X: Any, listener: Listener, device: torch.device = CPU) -> Iterator[Piece]:
         reading = Reading(device, listener, len(self.columns) == 1, {})
         found = needed_columns(self._as_frame(X), {column.name: column.kind for column in self.columns})
         blocks = [column.read(cells, reading) for column, cells in zip(self.columns, found, strict=True)]
-        return Encoded(self.vectors.encode(_joined(blocks, self.widths), listener).rows, reading.unreadable)
+        for piece in self.vectors.stream(_joined(blocks, self.widths), listener):
+            yield piece._replace(unreadable=reading.unreadable)
 
     def _as_frame(self, X: Any) -> pd.DataFrame:
         frame = as_frame(X, images_too=True)
@@ -76,9 +78,14 @@ class Table(Encoder):
         return frame.set_axis(self.order, axis=1)
 
 
-def _joined(blocks: list[np.ndarray], widths: list[int]) -> np.ndarray:
-    blocks = [b if b.shape[1] else np.full((len(b), width), np.nan) for b, width in zip(blocks, widths, strict=True)]
-    return np.concatenate(blocks, axis=1, dtype=np.float32)
+def _joined(blocks: list[Matrix], widths: list[int]) -> Matrix:
+    def take(rows: Any) -> np.ndarray:
+        parts = zip((block.take(rows) for block in blocks), widths, strict=True)
+        # Columns end to end and then one transposition is several times faster than joining narrow blocks sideways.
+        columns = [part.T if part.shape[1] else np.full((width, len(part)), np.nan) for part, width in parts]
+        return np.concatenate(columns, dtype=np.float32).T
+
+    return Matrix((blocks[0].shape[0], sum(widths)), take)
 
 
 def _weights(columns: list[Column], widths: list[int]) -> np.ndarray:

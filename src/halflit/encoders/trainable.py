@@ -1,5 +1,6 @@
 """Texts as tokens, or images as pixels, for a pretrained model that is trained further."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, ClassVar, Self
@@ -8,12 +9,13 @@ import torch
 from PIL import Image
 
 from halflit.data.media import PLURALS, File
-from halflit.encoders.encoded import Encoded, Encoder
+from halflit.encoders.encoded import Encoded, Encoder, Piece
 from halflit.encoders.lookup import items_of, only_column
 from halflit.pretrained import Embedder
 from halflit.pretrained.text import PADDING
 from halflit.progress import Listener
 from halflit.randomness import CPU
+from halflit.rows import slices
 
 _tower = lru_cache(maxsize=1)(Embedder.new_tower)  # only for its preprocessing
 
@@ -50,16 +52,17 @@ class Trainable(Encoder):
     def embedders(self) -> list[Embedder]:
         return [self.embedder]
 
-    def encode(self, X: Any, listener: Listener, device: torch.device = CPU) -> Encoded:
+    def stream(self, X: Any, listener: Listener, device: torch.device = CPU) -> Iterator[Piece]:
         medium = self.embedder.medium
         items, unreadable = items_of(only_column(X, self.column, medium), medium, alone=True)
         blank = torch.tensor(PADDING, dtype=torch.int32) if medium == "text" else torch.tensor(0, dtype=torch.uint8)
-        rows = blank.repeat(len(items), *self.shape)
-        chunks = _tower(self.embedder).prepared([item or "" for item in items])
-        for row, inputs in enumerate(inputs for chunk in chunks for inputs in chunk):
-            if isinstance(inputs, Exception):
-                unreadable[row] = items[row].failure(inputs)
-            else:
-                rows[row, : len(inputs)] = inputs
-            listener.advance(f"Reading {PLURALS[medium]}", row + 1, len(items))
-        return Encoded(rows, unreadable)
+        for place in slices(len(items), self.shape):
+            rows = blank.repeat(len(items[place]), *self.shape)
+            chunks = _tower(self.embedder).prepared([item or "" for item in items[place]])
+            for row, inputs in enumerate((inputs for chunk in chunks for inputs in chunk), place.start):
+                if isinstance(inputs, Exception):
+                    unreadable[row] = items[row].failure(inputs)
+                else:
+                    rows[row - place.start, : len(inputs)] = inputs
+                listener.advance(f"Reading {PLURALS[medium]}", row + 1, len(items))
+            yield Piece(place, len(items), rows, unreadable)

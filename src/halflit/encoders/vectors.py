@@ -1,24 +1,40 @@
 """Numeric rows, standardised so that no column's unit matters."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from scipy.special import ndtr
-from sklearn.utils import check_array, gen_batches
+from sklearn.utils import check_array
 
-from halflit.encoders.encoded import Encoded, Encoder
+from halflit.data import limits
+from halflit.encoders.encoded import Encoded, Encoder, Piece
 from halflit.errors import InputError, WrongType, first_few
 from halflit.progress import Listener
 from halflit.randomness import CPU
+from halflit.rows import slices
 
 LIMIT = 8.0  # standard deviations; a far-away value must not overflow the network
 STATISTICS_ROWS = 20_000
 TAIL = 0.02
-CHUNK = 2048
+STATISTICS_COLUMNS = 256  # at a time, as their statistics take several float64 copies
 NORMAL_SCORES = np.linspace(-3, 3, 25)
 HEAVY = 4  # the middle 95% of a bell curve is 2.7 times as wide as its middle 55%, and of a log-normal one 4.4 times
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Numbers whose rows are worked out only when they are asked for, by a slice or by their numbers."""
+
+    shape: tuple[int, int]
+    take: Callable[[Any], np.ndarray]
+
+    @classmethod
+    def of(cls, array: Any) -> Self:
+        """From an array or a CSR matrix."""
+        return cls(array.shape, lambda rows: array[rows].toarray() if hasattr(array, "toarray") else array[rows])
 
 
 @dataclass(frozen=True)
@@ -33,25 +49,24 @@ class Vectors(Encoder):
     @classmethod
     def fit(cls, X: Any, weights: Any = 1) -> tuple[Self, Encoded]:
         """Each column gets the deviation in `weights`."""
-        array = _as_array(X)
-        rows = np.random.default_rng(0).permutation(len(array))[:STATISTICS_ROWS]
-        values = array[np.sort(rows)].astype(np.float64)
-        quantiles = _heavy_tails(values)
-        sample = _without_outliers(_tamed(values, quantiles))
-        low, high = sample.min(0), sample.max(0)
-        # Dividing a rare 0/1 column by its deviation would let it drown the others.
-        two_valued = ((sample == low) | (sample == high)).all(0)
-        spread = np.ma.where(two_valued, (high - low) / 2, sample.std(0))
-        scale = (1 / spread).filled(0) * weights
-        encoder = cls(sample.mean(0).filled(0).tolist(), scale.tolist(), None, float(np.max(weights)), quantiles)
-        return encoder, encoder._standardise(array)
+        matrix = as_matrix(X)
+        count, width = matrix.shape
+        sample = matrix.take(np.sort(np.random.default_rng(0).permutation(count)[:STATISTICS_ROWS]))
+        centre, scale, quantiles = np.zeros(width), np.zeros(width), {}
+        for columns in np.array_split(np.arange(width), -(-width // STATISTICS_COLUMNS)):
+            values = sample[:, columns[0] : columns[-1] + 1].astype(np.float64, order="C")
+            tails = _heavy_tails(values)
+            centre[columns], scale[columns] = _centre_and_scale(_without_outliers(_tamed(values, tails)))
+            quantiles |= {str(columns[int(column)]): knots for column, knots in tails.items()}
+        encoder = cls(centre.tolist(), (scale * weights).tolist(), None, float(np.max(weights)), quantiles)
+        return encoder, Encoded.gather(encoder._standardise(Matrix.of(sample) if len(sample) == count else matrix))
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (len(self.centre),)
 
-    def encode(self, X: Any, listener: Listener, device: torch.device = CPU) -> Encoded:
-        array = _as_array(self._in_fitted_order(X))
+    def stream(self, X: Any, listener: Listener, device: torch.device = CPU) -> Iterator[Piece]:
+        array = as_matrix(self._in_fitted_order(X))
         if array.shape[1:] != self.shape:
             raise InputError(
                 f"X has {array.shape[1]} features, but Classifier is expecting {self.shape[0]} features as input."
@@ -66,13 +81,20 @@ class Vectors(Encoder):
             raise InputError(f"X lacks columns that this model was trained on: {first_few(absent)}.")
         return X[[present[name] for name in self.columns]]
 
-    def _standardise(self, array: np.ndarray) -> Encoded:
+    def _standardise(self, matrix: Matrix) -> Iterator[Piece]:
         centre, scale = (torch.tensor(values, dtype=torch.float64) for values in (self.centre, self.scale))
-        rows, limit = torch.empty(array.shape), LIMIT * self.largest_weight
-        for chunk in gen_batches(len(array), CHUNK):
-            values = torch.from_numpy(_tamed(array[chunk].astype(np.float64), self.quantiles))
-            rows[chunk] = values.sub_(centre).mul_(scale).clamp_(-limit, limit).nan_to_num_(0)
-        return Encoded(rows, {})
+        count, limit = matrix.shape[0], LIMIT * self.largest_weight
+        for place in slices(count, self.shape):
+            values = torch.from_numpy(_tamed(matrix.take(place).astype(np.float64, order="C"), self.quantiles))
+            yield Piece(place, count, values.sub_(centre).mul_(scale).clamp_(-limit, limit).nan_to_num_(0).float(), {})
+
+
+def _centre_and_scale(sample: np.ma.MaskedArray) -> tuple[np.ndarray, np.ndarray]:
+    low, high = sample.min(0), sample.max(0)
+    # Dividing a rare 0/1 column by its deviation would let it drown the others.
+    two_valued = ((sample == low) | (sample == high)).all(0)
+    spread = np.ma.where(two_valued, (high - low) / 2, sample.std(0))
+    return sample.mean(0).filled(0), (1 / spread).filled(0)
 
 
 def _heavy_tails(sample: np.ndarray) -> dict[str, list[float]]:
@@ -100,12 +122,15 @@ def _without_outliers(sample: np.ndarray) -> np.ma.MaskedArray:
     return np.ma.masked_where(~((sample >= low - reach) & (sample <= high + reach)), sample)
 
 
-def _as_array(X: Any) -> np.ndarray:
+def as_matrix(X: Any) -> Matrix:
+    if isinstance(X, Matrix):
+        return X
     try:
-        array = check_array(X, accept_sparse=True, ensure_all_finite="allow-nan")
+        array = check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan")
     except (ValueError, TypeError) as error:
         first, *others = str(error).splitlines()
         reason = " ".join([first, *(line for line in others if line.startswith("Reshape"))])
         kind = WrongType if isinstance(error, TypeError) else InputError
         raise kind(f"X must be a 2-D table of numbers. {reason}") from error
-    return np.asarray(array.toarray() if hasattr(array, "toarray") else array)
+    limits.require_within(limits.FEATURES, array.shape[1], "X", "features", "Keep fewer, or project them.")
+    return Matrix.of(array)

@@ -48,6 +48,6 @@ def fit(classifier: Classifier, sources: Sources, out: Path, *, overwrite: bool,
 def count_shared(classifier: Classifier, labelled: Examples, test: Examples) -> int:
     """How many test rows the model cannot tell from a labelled one."""
     device = choose_device(classifier.device)
-    known, rows = (classifier.model_.encoder.encode(part.inputs, SILENT, device).rows for part in (labelled, test))
-    seen = {row.tobytes() for row in known.numpy()}
-    return sum(row.tobytes() in seen for row in rows.numpy())
+    known, rows = (classifier.model_.encoder.stream(part.inputs, SILENT, device) for part in (labelled, test))
+    seen = {hash(row.tobytes()) for piece in known for row in piece.rows.numpy()}
+    return sum(hash(row.tobytes()) in seen for piece in rows for row in piece.rows.numpy())

@@ -15,7 +15,7 @@ def prediction_table(
 ) -> pd.DataFrame:
     """One line a row. An unreadable row keeps its id and nothing else."""
     scores = predictions.probabilities
-    columns = {"label": classes.astype(str)[scores.argmax(1)], "confidence": scores.max(1).round(6)}
+    columns = {"label": classes.astype(str).astype(object)[scores.argmax(1)], "confidence": scores.max(1).round(6)}
     if probabilities:
         columns |= {f"p_{name}": column.round(8) for name, column in zip(classes, scores.T, strict=True)}
     table = pd.DataFrame(columns)

@@ -14,6 +14,7 @@ from halflit.augment.neighbours import TowardNeighbours, nearest_neighbours
 from halflit.errors import InputError
 from halflit.methods import Batch
 from halflit.randomness import CPU
+from halflit.rows import Rows, StoredRows
 
 Augmentation = Callable[[Tensor], Tensor]
 
@@ -39,7 +40,7 @@ class Pool:
     def to(self, device: torch.device) -> Self:
         moved = copy(self)
         moved.device = device
-        if isinstance(self.rows, Tensor):
+        if isinstance(self.rows, Rows):
             moved.rows = self.rows.to(device)
         return moved
 
@@ -47,6 +48,8 @@ class Pool:
         """The inputs of these rows on the pool's device: float32, or integers such as token ids as they are."""
         if isinstance(self.rows, Tensor):
             inputs = self.rows[ids]
+        elif isinstance(self.rows, StoredRows):
+            inputs = self.rows[ids].to(self.device)
         else:
             items = [_input_of(self.rows[row]) for row in ids.tolist() or [0]]
             inputs = default_collate(items)[: len(ids)].to(self.device)
@@ -67,7 +70,7 @@ class NeighbourPool(Pool):
 
     def __init__(
         self,
-        rows: Tensor,
+        rows: Rows,
         toward: TowardNeighbours,
         *,
         weak: Augmentation | None = None,
@@ -78,7 +81,7 @@ class NeighbourPool(Pool):
 
     @cached_property
     def neighbours(self) -> Tensor:
-        return nearest_neighbours(self.rows, self.toward.neighbours)
+        return nearest_neighbours(self.rows, self.toward.neighbours, self.device)
 
     def _view(self, ids: Tensor, inputs: Tensor) -> Tensor:
         return self.weak(self.toward(inputs, self.neighbours[ids], self.rows))

@@ -1,0 +1,118 @@
+"""Many rows, made a piece at a time and kept in a temporary file once they are large."""
+
+import math
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, pairwise
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from halflit.errors import InputError
+
+RESIDENT, RESIDENT_ON_ACCELERATOR = 256 << 20, 4 << 30  # bytes
+PIECE_ROWS, PIECE_VALUES = 8192, 1 << 23
+
+
+def slices(rows: int, shape: Iterable[int] = ()) -> list[slice]:
+    """Pieces of `rows` rows of this shape, each small enough to copy freely."""
+    size = min(max(PIECE_VALUES // max(math.prod(shape), 1), 1), PIECE_ROWS)
+    return [slice(start, min(start + size, rows)) for start in range(0, rows or 1, size)]
+
+
+@contextmanager
+def writing_scratch() -> Iterator[None]:
+    """Scratch files are written, never filled through a memory map, where a full disk would kill the process."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Large data needs scratch space, and {tempfile.gettempdir()} gave none: {error.strerror or error}. "
+            "Free some space, or name another folder in TMPDIR."
+        ) from error
+
+
+class StoredRows:
+    """Rows in a nameless temporary file, which goes when they do. Indexing gives a tensor on the CPU.
+
+    They are read rather than mapped, so that they never count toward the process's memory.
+    """
+
+    def __init__(self, pieces: Iterable[Tensor]) -> None:
+        with writing_scratch():
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._count = 0
+        for piece in pieces:
+            self._channels_last = _is_channels_last(piece)
+            values = (piece.permute(0, 2, 3, 1) if self._channels_last else piece).contiguous().numpy()
+            self._count, self._shape, self._dtype = self._count + len(piece), values.shape[1:], values.dtype
+            self.shape, unwritten = (self._count, *piece.shape[1:]), values.reshape(-1).view(np.uint8)
+            with writing_scratch():
+                while len(unwritten):
+                    unwritten = unwritten[self._file.write(unwritten.data) :]
+        self._row_bytes = math.prod(self._shape) * self._dtype.itemsize
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, rows: Any) -> Tensor:
+        """`rows` is a slice, or row numbers from 0."""
+        ids = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else torch.as_tensor(rows).cpu().numpy()
+        values = np.empty((len(ids), *self._shape), self._dtype)
+        flat, size = values.reshape(-1).view(np.uint8).data, self._row_bytes
+        starts = np.flatnonzero(np.diff(ids, prepend=-2) != 1).tolist()  # consecutive rows take one read
+        for first, (start, stop) in zip(ids[starts].tolist(), pairwise([*starts, len(ids)]), strict=True):
+            self._file.seek(first * size)
+            unread = flat[start * size : stop * size]
+            while len(unread):
+                if not (count := self._file.readinto(unread)):
+                    raise IndexError(f"There are only {len(self)} rows.")
+                unread = unread[count:]
+        return torch.from_numpy(values).permute(0, 3, 1, 2) if self._channels_last else torch.from_numpy(values)
+
+    def to(self, device: torch.device) -> Tensor | Self:
+        """A tensor on an accelerator that has room for them, and otherwise these rows as they are."""
+        if device.type == "cpu" or len(self) * self._row_bytes > RESIDENT_ON_ACCELERATOR:
+            return self
+        return _joined([piece.to(device) for piece in pieces_of(self)])
+
+    def mapped(self) -> np.ndarray:
+        """The file as a read-only array."""
+        return np.memmap(self._file, self._dtype, "r", shape=(len(self), *self._shape))
+
+
+Rows = Tensor | StoredRows
+
+
+def collect(pieces: Iterable[Tensor]) -> Rows:
+    """One or more pieces, end to end: a tensor, unless that would be large."""
+    pieces, held, size = iter(pieces), [], 0
+    for piece in pieces:
+        held.append(piece)
+        if (size := size + piece.nbytes) > RESIDENT:
+            return StoredRows(chain((held.pop(0) for _ in range(len(held))), pieces))
+    return _joined(held)
+
+
+def pieces_of(rows: Rows, among: np.ndarray | None = None) -> Iterator[Tensor]:
+    """All of `rows`, or those with the numbers in `among`."""
+    for piece in slices(len(rows if among is None else among), rows.shape[1:]):
+        yield rows[piece if among is None else among[piece]]
+
+
+def _is_channels_last(piece: Tensor) -> bool:
+    """Images keep that layout, as convolutions are faster on it."""
+    return piece.ndim == 4 and piece.stride(1) <= 1
+
+
+def _joined(pieces: list[Tensor]) -> Tensor:
+    if len(pieces) == 1:
+        return pieces[0]
+    if _is_channels_last(pieces[0]):
+        return torch.cat([piece.permute(0, 2, 3, 1) for piece in pieces]).permute(0, 3, 1, 2)
+    return torch.cat(pieces)
