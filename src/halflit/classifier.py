@@ -211,7 +211,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _predict(self, pieces: Iterable[Piece], listener: Listener) -> Predictions:
         """Only the probabilities outlast a piece."""
-        probabilities, unreadable, device = np.zeros(0), {}, choose_device(self.device)
+        probabilities, unreadable, device = np.zeros(0), dict[int, str](), choose_device(self.device)
         for place, total, rows, failures in pieces:
             if place.start == 0:
                 probabilities = np.empty((total, len(self.classes_)))

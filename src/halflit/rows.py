@@ -4,7 +4,6 @@ import math
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from itertools import chain, pairwise
 from typing import Any, Self
 
@@ -12,28 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from halflit.errors import InputError
+from halflit.scratch import is_large, slices, writing_scratch
 
-RESIDENT, RESIDENT_ON_ACCELERATOR = 256 << 20, 4 << 30  # bytes
-PIECE_ROWS, PIECE_VALUES = 8192, 1 << 23
-
-
-def slices(rows: int, shape: Iterable[int] = ()) -> list[slice]:
-    """Pieces of `rows` rows of this shape, each small enough to copy freely."""
-    size = min(max(PIECE_VALUES // max(math.prod(shape), 1), 1), PIECE_ROWS)
-    return [slice(start, min(start + size, rows)) for start in range(0, rows or 1, size)]
-
-
-@contextmanager
-def writing_scratch() -> Iterator[None]:
-    """Scratch files are written, never filled through a memory map, where a full disk would kill the process."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Large data needs scratch space, and {tempfile.gettempdir()} gave none: {error.strerror or error}. "
-            "Free some space, or name another folder in TMPDIR."
-        ) from error
+RESIDENT_ON_ACCELERATOR = 4 << 30  # bytes
 
 
 class StoredRows:
@@ -81,10 +61,6 @@ class StoredRows:
             return self
         return _joined([piece.to(device) for piece in pieces_of(self)])
 
-    def mapped(self) -> np.ndarray:
-        """The file as a read-only array."""
-        return np.memmap(self._file, self._dtype, "r", shape=(len(self), *self._shape))
-
 
 Rows = Tensor | StoredRows
 
@@ -94,7 +70,7 @@ def collect(pieces: Iterable[Tensor]) -> Rows:
     pieces, held, size = iter(pieces), [], 0
     for piece in pieces:
         held.append(piece)
-        if (size := size + piece.nbytes) > RESIDENT:
+        if is_large(size := size + piece.nbytes):
             return StoredRows(chain((held.pop(0) for _ in range(len(held))), pieces))
     return _joined(held)
 

@@ -9,10 +9,9 @@ from halflit.data import limits
 from halflit.data.media import File, opened
 
 
-def listen(file: File, rate: int) -> np.ndarray:
-    """Float32 samples at `rate`, averaged over the channels."""
+def listen(file: File, rate: int | None) -> np.ndarray:
+    """Float32 samples at `rate`, or else at the file's own, averaged over the channels."""
     import soundfile
-    from scipy.signal import resample_poly
 
     assert isinstance(file.content, Path | bytes)
     try:
@@ -26,6 +25,10 @@ def listen(file: File, rate: int) -> np.ndarray:
         raise ValueError("empty, or not audio in a supported format") from error
     if not len(samples) or not np.isfinite(samples).all():
         raise ValueError("it holds no sound")
+    if rate in (None, own_rate):
+        return samples.mean(1)
+    from scipy.signal import resample_poly  # slow to import
+
     return resample_poly(samples.mean(1), rate, own_rate).astype(np.float32)
 
 

@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 
 from halflit.data.frames import NAMELESS, find_column, objects
 from halflit.data.kinds import UNUSED, kind_in, kinds_in, match_columns
 from halflit.errors import InputError, first_few
-from halflit.rows import RESIDENT, StoredRows, slices
+from halflit.scratch import is_large, mapped, slices
 
 
 @dataclass(frozen=True)
@@ -115,14 +114,11 @@ class Examples:
 
 
 def _end_to_end(*arrays: np.ndarray) -> np.ndarray:
-    if sum(array.nbytes for array in arrays) <= RESIDENT:
+    if not is_large(sum(array.nbytes for array in arrays)):
         return np.concatenate(arrays)
-    dtype = np.result_type(*arrays)
-    pieces = (
-        array[place].astype(dtype, order="C") for array in arrays for place in slices(len(array), array.shape[1:])
-    )
-    stored = StoredRows(torch.from_numpy(piece).flatten(1) for piece in pieces)
-    return stored.mapped().reshape(-1, *arrays[0].shape[1:])
+    dtype, shape = np.result_type(*arrays), arrays[0].shape[1:]
+    pieces = (array[place].astype(dtype).tobytes() for array in arrays for place in slices(len(array), shape))
+    return mapped(pieces, dtype, (sum(map(len, arrays)), *shape), "C")
 
 
 def take_rows(inputs: np.ndarray | pd.DataFrame, rows: Any) -> Any:

@@ -20,7 +20,8 @@ def sizes(files: Sequence[File]) -> list[tuple[int, int]]:
     found = []
     for file in files:
         with suppress(Exception), _open(file.content) as image:
-            turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            # Pillow gives a TIFF its upright size on opening it.
+            turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
             found.append(image.size if turned else (image.height, image.width))
     return found
 

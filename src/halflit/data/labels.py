@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import column_or_1d
 
 from halflit.data import limits
 from halflit.data.examples import Examples
@@ -61,6 +60,8 @@ def refuse_placeholders(examples: Examples) -> None:
 
 def class_numbers(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes of an estimator's `y`, and each row's class number, or -1."""
+    from sklearn.utils import column_or_1d  # each process that decodes images imports this package
+
     values = np.asarray(y) if hasattr(y, "__array__") else np.array(y, dtype=object)
     values = column_or_1d(values, warn=True) if values.shape[1:] == (1,) else values
     if values.ndim != 1:

@@ -1,18 +1,17 @@
 """NumPy's `.npz`, with the arrays `X` and `y`."""
 
-import shutil
-import tempfile
 import zlib
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+from numpy.lib import format as npy
 
 from halflit.data.examples import Examples, Layout
 from halflit.data.frames import objects
 from halflit.data.limits import check_packing, check_rows
 from halflit.errors import InputError, first_few
-from halflit.rows import RESIDENT, writing_scratch
+from halflit.scratch import is_large, mapped
 
 
 def read_npz(path: Path, layout: Layout) -> Examples:
@@ -58,14 +57,10 @@ def read_npz(path: Path, layout: Layout) -> Examples:
 def _array(archive: ZipFile, member: str) -> np.ndarray:
     """A large one is unpacked to a scratch file and mapped, so it need not fit in memory."""
     with archive.open(member) as stream:
-        if archive.getinfo(member).file_size <= RESIDENT:
-            return np.lib.format.read_array(stream, allow_pickle=False)
-        with writing_scratch(), tempfile.TemporaryFile() as scratch:
-            is_short = np.lib.format.read_magic(stream) == (1, 0)
-            read_header = np.lib.format.read_array_header_1_0 if is_short else np.lib.format.read_array_header_2_0
-            shape, by_columns, dtype = read_header(stream)
-            if dtype.hasobject:
-                raise ValueError("it holds objects")
-            shutil.copyfileobj(stream, scratch, 1 << 20)
-            scratch.flush()
-            return np.memmap(scratch, dtype, "r", shape=shape, order="F" if by_columns else "C")
+        if not is_large(archive.getinfo(member).file_size):
+            return npy.read_array(stream, allow_pickle=False)
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, by_columns, dtype = read_header(stream)
+        if dtype.hasobject:
+            raise ValueError("it holds objects")
+        return mapped(iter(lambda: stream.read(1 << 20), b""), dtype, shape, "F" if by_columns else "C")

@@ -66,7 +66,9 @@ def as_numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
     values = _plain_numbers(written)
     rest = written[np.isnan(values)]
     rest = rest[~rest.str.lower().isin(NO_VALUE)].str.normalize("NFKC")
-    dressed = np.fmin(_dressed_numbers(rest), _seconds(rest)) if len(rest) else np.zeros(0)
+    dressed, has_digits = np.full(len(rest), np.nan), rest.str.contains("[0-9]").to_numpy(bool)
+    if has_digits.any():  # these patterns run in Python, so words are spared them
+        dressed[has_digits] = np.fmin(_dressed_numbers(rest[has_digits]), _seconds(rest[has_digits]))
     values[written.index.get_indexer(rest.index)] = dressed
     return finite(values), rest[np.isnan(dressed)]
 

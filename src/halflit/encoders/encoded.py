@@ -11,7 +11,8 @@ from torch import Tensor
 from halflit.pretrained import Embedder
 from halflit.progress import Listener
 from halflit.randomness import CPU
-from halflit.rows import Rows, collect, slices
+from halflit.rows import Rows, collect
+from halflit.scratch import slices
 
 
 class Piece(NamedTuple):

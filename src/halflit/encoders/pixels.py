@@ -16,7 +16,8 @@ from halflit.encoders.lookup import only_column
 from halflit.errors import InputError
 from halflit.progress import Listener, PartOf
 from halflit.randomness import CPU
-from halflit.rows import collect, pieces_of, slices
+from halflit.rows import collect, pieces_of
+from halflit.scratch import slices
 from halflit.settings import Count, Settings
 
 SIZE_SAMPLE = 200
@@ -88,7 +89,7 @@ def _as_files(images: Images) -> list[File]:
 def _resized(images: Images, size: tuple[int, int], listener: Listener) -> Iterator[Piece]:
     """A piece has one channel or three."""
     is_array, processes = isinstance(images, np.ndarray), len(images) >= WORTH_PROCESSES
-    for place in slices(len(images), max((3, *size), np.shape(images)[1:] if is_array else (), key=np.prod)):
+    for place in slices(len(images), getattr(images, "shape", (0, 3, *size))[1:]):
         pixels: Any = as_pixels(np.asarray(images[place])) if is_array else images[place]
         failures: dict[int, str] = {}
         if not is_array or pixels.shape[1:] not in ((*size, 1), (*size, 3)):

@@ -16,7 +16,7 @@ from halflit.encoders.encoded import Encoded, Encoder, Piece
 from halflit.encoders.lookup import only_column
 from halflit.progress import Listener
 from halflit.randomness import CPU
-from halflit.rows import slices
+from halflit.scratch import slices
 
 RATE, WINDOW, HOP = 16_000, 512, 160  # in samples
 BANDS = 32

@@ -15,7 +15,7 @@ from halflit.pretrained import Embedder
 from halflit.pretrained.text import PADDING
 from halflit.progress import Listener
 from halflit.randomness import CPU
-from halflit.rows import slices
+from halflit.scratch import slices
 
 _tower = lru_cache(maxsize=1)(Embedder.new_tower)  # only for its preprocessing
 

@@ -14,7 +14,7 @@ from halflit.encoders.encoded import Encoded, Encoder, Piece
 from halflit.errors import InputError, WrongType, first_few
 from halflit.progress import Listener
 from halflit.randomness import CPU
-from halflit.rows import slices
+from halflit.scratch import slices
 
 LIMIT = 8.0  # standard deviations; a far-away value must not overflow the network
 STATISTICS_ROWS = 20_000
@@ -52,7 +52,7 @@ class Vectors(Encoder):
         matrix = as_matrix(X)
         count, width = matrix.shape
         sample = matrix.take(np.sort(np.random.default_rng(0).permutation(count)[:STATISTICS_ROWS]))
-        centre, scale, quantiles = np.zeros(width), np.zeros(width), {}
+        centre, scale, quantiles = np.zeros(width), np.zeros(width), dict[str, list[float]]()
         for columns in np.array_split(np.arange(width), -(-width // STATISTICS_COLUMNS)):
             values = sample[:, columns[0] : columns[-1] + 1].astype(np.float64, order="C")
             tails = _heavy_tails(values)

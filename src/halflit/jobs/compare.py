@@ -171,7 +171,7 @@ def _task(splits: Splits, per_class: int, encoding: Encoding, listener: Listener
     if isinstance(inputs, pd.DataFrame):
         if encoding.regime == "pixels":  # decode once for all runs
             rows, unreadable = encoding.fit(listener, CPU)[1]
-            inputs = rows.permute(0, 2, 3, 1).numpy()
+            inputs = rows[:].permute(0, 2, 3, 1).numpy()
         else:
             unreadable = find_unreadable(inputs)
         refuse_unreadable({row: reason for row, reason in unreadable.items() if truth[row] >= 0})

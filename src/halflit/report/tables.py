@@ -1,17 +1,14 @@
 """Tables on disk, as CSV, Parquet or JSON Lines."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow.parquet as pq
 
+from halflit.data.numbers import PLAIN
 from halflit.errors import InputError
 from halflit.files import is_own_json, replacing, require_writable
-
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def check_destination(path: Path, columns: list[str] | None, overwrite: bool, inputs: Iterable[Path]) -> None:
@@ -49,11 +46,12 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
             case ".jsonl":
                 table.to_json(scratch, orient="records", lines=True, force_ascii=False)
             case _:
-                text = {name: table[name].map(_as_text) for name in table.select_dtypes(exclude="number")}
+                text = {name: _as_text(table[name]) for name in table.select_dtypes(exclude="number")}
                 table.assign(**text).to_csv(scratch, index=False, lineterminator="\n")
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cells: pd.Series) -> pd.Series:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula and not NUMBER.fullmatch(cell) else cell
+    text = cells.astype("string[pyarrow]")
+    is_formula = text.str.match(r"[=+\-@\t\r]") & ~text.str.fullmatch(PLAIN)
+    return text.mask(is_formula.fillna(False), "'" + text)
