@@ -1,6 +1,8 @@
-"""The C allocator's settings. They hold for the whole process, so only the command line changes them."""
+"""Settings for memory. They hold for the whole process, so only the command line changes them."""
 
+import atexit
 import ctypes
+import gc
 import platform
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
@@ -12,3 +14,9 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the largest that mallopt(3) allows
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def collect_garbage_seldom() -> None:
+    """Importing torch makes a million lasting objects, which Python would search for cycles many times and at exit."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
