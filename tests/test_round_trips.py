@@ -106,6 +106,10 @@ def test_codes_with_leading_zeros_are_not_numbers(name, values, kind):
     assert kind_of(pd.Series(values * 10, name=name)) == kind
 
 
+def test_full_width_digits_are_numbers():
+    assert as_numbers(pd.Series(["\uff12\uff15", "3"]))[0].tolist() == [25, 3]
+
+
 def test_a_column_does_not_stand_in_for_its_neighbour():
     frame = pd.DataFrame({"front": [encoded(np.zeros((4, 4), np.uint8))] * 2})
     assert match_columns(frame, {"front": "image", "back": "image"}) == {"front": "front", "back": None}

@@ -11,7 +11,7 @@ from halflit.errors import InputError
 NO_VALUE = ["", "na", "n/a", "nan", "null", "none", "nil", "?", "-", "--", ".", "missing", "unknown", "inf", "-inf"]
 NO_VALUE += ["infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "<na>"]
 
-PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"  # `\d` would take digits that Arrow cannot parse
 _SIGNS = "[(+\\-\u2212$€£¥₹ \xa0]{0,3}"
 _BEFORE = rf"{_SIGNS}(?:(?:[A-Z]{{1,2}}\$|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?){_SIGNS})?"
 CLOCK = r"^(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([AaPp][Mm])?$"
