@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from halflit.data import Layout
-from halflit.encoders import ENCODERS, Encoded, Encoder, build_network
+from halflit.encoders import ENCODERS, Encoder, build_network
 from halflit.encoders.columns import MOST_CATEGORIES, Category, Vector
 from halflit.encoders.table import Table
 from halflit.encoders.trainable import Trainable
@@ -54,11 +54,10 @@ class Model:
     network: nn.Module
     layout: Layout  # of the table that it was trained on
 
-    def predict(self, encoded: Encoded, device: torch.device, listener: Listener) -> Predictions:
-        pool = Pool(encoded.rows).to(device)
-        probabilities = predict_probabilities(self.network.to(device), pool, listener).double().numpy()
-        probabilities[list(encoded.unreadable)] = 1
-        return Predictions(probabilities / probabilities.sum(1, keepdims=True), encoded.unreadable)
+    def predict(self, rows: torch.Tensor, device: torch.device, listener: Listener) -> np.ndarray:
+        """Float64 probabilities for encoded rows."""
+        probabilities = predict_probabilities(self.network.to(device), Pool(rows).to(device), listener).double().numpy()
+        return probabilities / probabilities.sum(1, keepdims=True)
 
     def save(self, folder: Path) -> None:
         with self.saving(folder):

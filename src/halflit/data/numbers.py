@@ -11,7 +11,7 @@ from halflit.errors import InputError
 NO_VALUE = ["", "na", "n/a", "nan", "null", "none", "nil", "?", "-", "--", ".", "missing", "unknown", "inf", "-inf"]
 NO_VALUE += ["infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "<na>"]
 
-PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"  # `\d` would take digits that Arrow cannot parse
 _SIGNS = "[(+\\-\u2212$€£¥₹ \xa0]{0,3}"
 _BEFORE = rf"{_SIGNS}(?:(?:[A-Z]{{1,2}}\$|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?){_SIGNS})?"
 CLOCK = r"^(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([AaPp][Mm])?$"
@@ -59,17 +59,23 @@ def as_numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Float64 with NaN for what is missing, and the cells that are neither numbers nor missing."""
     cells = cells.dt.total_seconds() if pd.api.types.is_timedelta64_dtype(cells) else cells
     if pd.api.types.is_numeric_dtype(cells):
-        values = cells.to_numpy(np.float64, na_value=np.nan)
-        return np.where(np.isfinite(values), values, np.nan), cells[:0]
+        return finite(cells.to_numpy(np.float64, na_value=np.nan)), cells[:0]
     written = texts(cells)
     if written.str.contains(f"[,{_GAPS}][0-9]").any():  # text that no reader has rewritten, as in a DataFrame
         written = _with_points(written, fit := _fit_of(written), _clear_mark(fit) or ".")
     values = _plain_numbers(written)
     rest = written[np.isnan(values)]
     rest = rest[~rest.str.lower().isin(NO_VALUE)].str.normalize("NFKC")
-    dressed = np.fmin(_dressed_numbers(rest), _seconds(rest)) if len(rest) else np.zeros(0)
+    dressed, has_digits = np.full(len(rest), np.nan), rest.str.contains("[0-9]").to_numpy(bool)
+    if has_digits.any():  # these patterns run in Python, so words are spared them
+        dressed[has_digits] = np.fmin(_dressed_numbers(rest[has_digits]), _seconds(rest[has_digits]))
     values[written.index.get_indexer(rest.index)] = dressed
-    return np.where(np.isfinite(values), values, np.nan), rest[np.isnan(dressed)]
+    return finite(values), rest[np.isnan(dressed)]
+
+
+def finite(values: np.ndarray) -> np.ndarray:
+    """Float64, with NaN in place of infinity."""
+    return np.where(np.isfinite(values), values, np.float64("nan"))
 
 
 def _plain_numbers(written: pd.Series) -> np.ndarray:
