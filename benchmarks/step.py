@@ -71,7 +71,9 @@ def side(options):
     """Print the seconds of each step but the first."""
     with ranks.joined():
         device, times = choose_device(), []
-        steps = plain_steps(device) if options.method == "plain" else halflit_steps(device, options.method, options.bits)
+        steps = (
+            plain_steps(device) if options.method == "plain" else halflit_steps(device, options.method, options.bits)
+        )
         for _ in zip(range(options.steps + 1), steps, strict=False):
             times.append(time.perf_counter())
         if ranks.rank() == 0:
@@ -103,7 +105,9 @@ def peer(options):
         with FlopCounterMode(display=False) as counter:
             next(halflit_steps(choose_device(), name, "auto"))
         share = f"{counter.get_total_flops() / fast.mean() / peak:.0%}"
-        print("|", " | ".join([name, *map(spread, (theirs, fast, theirs / fast, theirs / exact)), share]), "|", flush=True)
+        print(
+            "|", " | ".join([name, *map(spread, (theirs, fast, theirs / fast, theirs / exact)), share]), "|", flush=True
+        )
         means.append([(theirs / fast).mean(), (theirs / exact).mean()])
     print("Geometric means:", *(f"{statistics.geometric_mean(ratios):.2f}" for ratios in zip(*means, strict=True)))
 

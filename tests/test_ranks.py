@@ -1,15 +1,19 @@
 """Two processes with gloo on loopback."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from torch.testing import assert_close
 
 from halflit.packing import unpack
+from samples import reviews
+from test_checkpoints import EAGER, FLAGS, save_blobs, wait_for_checkpoint
 from two_ranks import GRADIENTS, SUBSETS
 
 
@@ -55,3 +59,42 @@ def test_two_ranks_choose_the_subset_of_one(outcomes, selector):
 
 def test_ranks_never_drift_apart(outcomes):
     assert_close(*(outcome["together"]["whole run"] for outcome in outcomes), rtol=0, atol=0)
+
+
+def test_the_command_shares_the_embedding_and_one_rank_writes(halflit, tiny, tmp_path, monkeypatch):
+    reviews().to_csv(data := tmp_path / "reviews.csv", index=False)
+    command = ["fit", data, "--encoder", tiny["bert"], "--steps", "30", "--set", "precision=fp32", "--out"]
+    result = torchrun("-m", "halflit", *command, tmp_path / "two")
+    assert result.stdout.count("Labelled 32 rows") == result.stderr.count("Embedded") == 1
+    assert json.loads((tmp_path / "two" / "summary.json").read_text())["hardware"]["ranks"] == 2
+    assert "Embedded 0 new" in halflit(*command, tmp_path / "cached").stderr
+    monkeypatch.setenv("HALFLIT_CACHE", str(tmp_path / "another cache"))
+    halflit(*command, tmp_path / "one")
+    one, two = (pd.read_csv(tmp_path / name / "predictions.csv") for name in ("one", "two"))
+    pd.testing.assert_frame_equal(one, two, atol=0.02)
+
+
+def test_a_killed_rank_ends_the_job_clearly_and_it_resumes(tmp_path):
+    data = save_blobs(tmp_path / "data.npz")
+
+    def launch(out, *flags):
+        environment = loopback()
+        return [  # the second is as on another machine, which does not see the first one's folder
+            subprocess.Popen(
+                [sys.executable, "-c", EAGER, "fit", data, "--out", folder, *FLAGS, *flags],
+                env=environment | {"RANK": str(rank)},
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+            for rank, folder in enumerate([tmp_path / out, tmp_path / "elsewhere"])
+        ]
+
+    first, second = launch("run")
+    wait_for_checkpoint(first, tmp_path / "run")
+    second.kill()
+    assert "Another process of this job has stopped" in first.communicate(timeout=60)[1]
+    assert (first.returncode, second.wait()) == (2, -9)
+    assert all("Traceback" not in rank.communicate(timeout=200)[1] for rank in launch("run", "--resume"))
+    assert [rank.wait(200) for rank in launch("unbroken")] == [0, 0]
+    assert (tmp_path / "run/predictions.csv").read_bytes() == (tmp_path / "unbroken/predictions.csv").read_bytes()
+    assert not (tmp_path / "elsewhere").exists()

@@ -15,7 +15,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from halflit import ranks
 from halflit.auto.recipe import asks_for_scratch, choose_recipe
+from halflit.checkpoints import Checkpoint
 from halflit.data import Layout
 from halflit.data.labels import class_numbers
 from halflit.data.media import refuse_unreadable
@@ -23,6 +25,7 @@ from halflit.encoders import Encoding, choose_encoding
 from halflit.encoders.encoded import Piece
 from halflit.encoders.vectors import Vectors
 from halflit.errors import InputError, first_few
+from halflit.fingerprint import Fingerprint
 from halflit.fitting import Fitting, checked_labels
 from halflit.hardware import choose_device
 from halflit.methods import Method
@@ -58,6 +61,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         finetune: whether the pretrained model trains too, for text and images.
         network: a name in `halflit.networks.NETWORKS`, or "auto".
         steps: the number of optimiser steps.
+        minutes: in place of `steps`, the time that training may take.
         settings: any other setting by name, as with `--set`.
         device: a torch device, or "auto".
         random_state: the seed. None draws a new one.
@@ -82,6 +86,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         finetune: bool = False,
         network: str = "auto",
         steps: int | None = None,
+        minutes: float | None = None,
         settings: Mapping[str, Any] | None = None,
         device: str | torch.device | None = "auto",
         random_state: Any = 0,
@@ -93,6 +98,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.finetune = finetune
         self.network = network
         self.steps = steps
+        self.minutes = minutes
         self.settings = settings
         self.device = device
         self.random_state = random_state
@@ -106,14 +112,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         validation: tuple[Any, Any] | None = None,
         listener: Listener = SILENT,
         callback: Callable[[Trainer], None] | None = None,
+        checkpoint: str | PathLike[str] | None = None,
     ) -> Self:
         """X holds vectors, a table, texts, images, or paths of images or sounds.
 
         In y, None, NaN, "" or -1 marks an unlabelled row.
         `validation` is an (X, y) pair of clean labelled rows, which steer selection and are not trained on.
         `listener` hears progress and notices. `callback` is given the trainer after every step.
+        `checkpoint` is a file that training is saved to as it goes, and carries on from if it exists.
         """
-        run = self._start(X, y, validation, self.method, self.given_settings(), listener)
+        saved = Checkpoint(Path(checkpoint)) if checkpoint else None
+        run = self._start(X, y, validation, self.method, self.given_settings(), listener, saved)
         run.train(callback)
 
         started = time.perf_counter()
@@ -190,9 +199,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return classifier
 
     def given_settings(self) -> dict[str, Any]:
-        """`settings`, with `steps` and `budget` where they are given."""
-        named = {name: value for name, value in (("steps", self.steps), ("budget", self.budget)) if value is not None}
+        """`settings`, with `steps`, `minutes` and `budget` where they are given."""
+        named = {name: value for name in ("steps", "minutes", "budget") if (value := getattr(self, name)) is not None}
         return {**(self.settings or {}), **named}
+
+    @_torch_defaults()
+    def fingerprint(self, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None) -> Fingerprint:
+        """The settings of the run that `fit` would start, and digests of its data."""
+        return self._start(X, y, validation, self.method, self.given_settings(), SILENT).fingerprint
 
     def encoding(self, X: Any, listener: Listener = SILENT) -> Encoding:
         """How `fit` would encode X."""
@@ -221,7 +235,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return Predictions(probabilities, unreadable)
 
     def _start(
-        self, X: Any, y: Any, validation: Any, method: str | Method, settings: dict[str, Any], listener: Listener
+        self,
+        X: Any,
+        y: Any,
+        validation: Any,
+        method: str | Method,
+        settings: dict[str, Any],
+        listener: Listener,
+        checkpoint: Checkpoint | None = None,
     ) -> Fitting:
         classes, labels = checked_labels(X, y)
         if len(classes) == 1:
@@ -235,7 +256,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         reject_unknown(settings, recipe.settings())
         # Embedding may take an hour, so try the labelled files first.
         refuse_unreadable(encoding.try_files(np.flatnonzero(labels >= 0)[:FIRST_LABELS]))
-        return Fitting(classes, labels, validation, encoding, recipe, self._seed(), device, listener)
+        return Fitting(
+            classes, labels, validation, encoding, recipe, ranks.agreed(self._seed()), device, listener, checkpoint
+        )
 
     def _note_features(self, X: Any) -> None:
         for name in ("n_features_in_", "feature_names_in_"):

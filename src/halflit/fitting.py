@@ -2,19 +2,26 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from halflit import ranks
 from halflit.assessment import Assessment, assess, diagnose
 from halflit.auto import Recipe
+from halflit.checkpoints import Checkpoint
 from halflit.data.labels import class_numbers
 from halflit.data.media import name_skipped, refuse_unreadable
 from halflit.encoders import Encoding
 from halflit.errors import InputError, first_few
+from halflit.fingerprint import Fingerprint, digest
 from halflit.guessers import Accuracy
+from halflit.interrupts import deferred_interrupts
 from halflit.methods import Guided, SemiSupervised
 from halflit.progress import Listener
 from halflit.randomness import derive_seed, seeded
@@ -46,9 +53,15 @@ class Fitting:
         seed: int,
         device: torch.device,
         listener: Listener,
+        checkpoint: Checkpoint | None = None,
     ) -> None:
         started, self.listener = time.perf_counter(), listener
-        self.classes, self.labels = classes, labels
+        self.classes, self.labels, self.checkpoint = classes, labels, checkpoint
+        self._asked = Fingerprint(
+            recipe.describe() | {"seed": seed, "pretrained model": encoding.identity},
+            {"classes": classes.tolist(), "labels or their rows": digest([torch.from_numpy(labels)])},
+        )
+        self._require_agreement(self._asked)  # before the encoding, which may take an hour
         self.encoder, self.encoded = encoding.fit(listener, device)
         unreadable = self.encoded.unreadable
         refuse_unreadable({row: reason for row, reason in unreadable.items() if self.labels[row] >= 0})
@@ -66,17 +79,34 @@ class Fitting:
         self.trainer = self.recipe.trainer(self.encoder, rows, pool_labels, len(self.classes), seed, device, held_out)
         self.regime, self.history = encoding.regime, list[Progress]()
         self.seconds = {"encoding": time.perf_counter() - started}
+        if checkpoint or ranks.count() > 1:
+            self._require_agreement(self.fingerprint)
+        if checkpoint:
+            checkpoint.restore(self._load)
 
-    def train(self, callback: Callable[[Trainer], None] | None = None, until: int | None = None) -> None:
-        started, until = time.perf_counter(), self.trainer.schedule.steps if until is None else until
-        for step, progress in zip(range(1, until + 1), self.trainer, strict=False):
-            if (until - step) % (until // CURVE_POINTS + 1) == 0:
-                self.history.append(progress)
-            if callback:
-                callback(self.trainer)
-            self.listener.advance("Training", step, until)
-        self.seconds["training"] = time.perf_counter() - started
-        self.seconds["of_which_selection"] = sum(done.seconds for done in self.trainer.rounds)
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        trainer = self.trainer
+        more = {"inputs": pieces_of(trainer.pool.rows), "validation labels": [trainer.labels[trainer.validation]]}
+        return replace(self._asked, data=self._asked.data | {name: digest(parts) for name, parts in more.items()})
+
+    def train(self, callback: Callable[[Trainer], None] | None = None, until: Callable[[int], int] = int) -> None:
+        """`until` gives the last step for a run's length. With a checkpoint, Ctrl-C and SIGTERM save first."""
+        trainer = self.trainer
+        with deferred_interrupts() if self.checkpoint else nullcontext(None) as was_interrupted:
+            for progress in trainer if until(trainer.schedule.steps) else ():
+                step, steps = progress.step, until(progress.steps)
+                if step >= steps or not self.history or step - self.history[-1].step > steps // CURVE_POINTS:
+                    self.history.append(progress)
+                if callback:
+                    callback(trainer)
+                self.listener.advance("Training", step, max(step, steps))
+                if was_interrupted:
+                    self._save_if_due(stop=ranks.anywhere(was_interrupted()))
+                if step >= steps:
+                    break
+        self.seconds["training"] = trainer.seconds
+        self.seconds["of_which_selection"] = sum(done.seconds for done in trainer.rounds)
 
     def choose(self, budget: float) -> np.ndarray:
         """Train as far as the selector's last round, and let it choose from the whole pool."""
@@ -86,7 +116,7 @@ class Fitting:
         has_evidence = isinstance(trainer.method, SemiSupervised) and not isinstance(trainer.method, Guided)
         if not isinstance(selector, RoundSelector) or not has_evidence:
             raise InputError("Selecting needs a method such as mixmatch, and a selector other than all or ds3l.")
-        self.train(until=selector.round_starts(trainer.schedule.steps)[-1])
+        self.train(until=lambda steps: selector.round_starts(steps)[-1])
         with seeded(derive_seed(trainer.seed, "choice"), trainer.device):
             candidates = sample(trainer.unlabelled, len(trainer.unlabelled))
             chosen = selector.choose(trainer.survey(), candidates, share_of(candidates, budget)).rows
@@ -133,15 +163,38 @@ class Fitting:
             "guessers": assessment.guessers,
             "fell_back": assessment.fell_back,
             "warnings": warnings,
-            "settings": self.recipe.describe() | {"seed": trainer.seed},
+            "settings": self.recipe.describe() | {"steps": trainer.step, "seed": trainer.seed},
             "encoders": [embedder.checkpoint.source for embedder in self.encoder.embedders],
-            "hardware": {"device": str(trainer.device), "bf16": trainer.bf16, "threads": torch.get_num_threads()},
+            "hardware": {"device": str(trainer.device), "bf16": trainer.bf16, "threads": torch.get_num_threads()}
+            | {"ranks": ranks.count()},
             "rows": {role: len(getattr(trainer, role)) for role in ("labelled", "unlabelled", "validation")},
             "labels": self._tally(self.labels[self.labels >= 0]),
             "seconds": self.seconds,
+            "fingerprint": self.fingerprint.plain() if self.checkpoint else None,
             "rounds": rounds,
             "curves": {name: [round(float(getattr(done, name)), 5) for done in self.history] for name in curves},
         }
+
+    def _require_agreement(self, fingerprint: Fingerprint) -> None:
+        fingerprint.require_same(ranks.agreed(fingerprint.plain()), "The first process of this job has another run")
+        if self.checkpoint:
+            self.checkpoint.require(fingerprint)
+
+    def _save_if_due(self, *, stop: bool) -> None:
+        trainer, checkpoint = self.trainer, self.checkpoint
+        assert checkpoint
+        if stop or trainer.step == trainer.schedule.steps or checkpoint.is_due(trainer.seconds):
+            checkpoint.save(
+                self.fingerprint, {"trainer": trainer.state_dict(), "history": list(map(vars, self.history))}
+            )
+        if stop:
+            ranks.anywhere(True)  # torchrun ends the other ranks once one exits, so wait for the save
+            raise KeyboardInterrupt
+
+    def _load(self, state: dict[str, Any]) -> None:
+        self.trainer.load_state_dict(state["trainer"])
+        self.history = [Progress(**done) for done in state["history"]]
+        self.listener.notice(f"Resuming after step {self.trainer.step:,} of {self.trainer.schedule.steps:,}.")
 
     def _tally(self, numbers: np.ndarray) -> dict[str, int]:
         return dict(

@@ -149,7 +149,9 @@ def choose_recipe(
 
     subset = chosen_selector.budget if isinstance(chosen_selector, SubsetSelector) else 1.0
     budget = configure(Budget(budget=subset), settings)
-    if "steps" not in settings and budget.budget < 1:
+    if "minutes" in settings and ("steps" in settings) == (configure(Schedule(), settings).minutes > 0):
+        raise InputError("Give the run's length either in steps, or in minutes above 0.")
+    if settings.keys().isdisjoint({"steps", "minutes"}) and budget.budget < 1:
         full, values["steps"] = values["steps"], max(1, round(values["steps"] * budget.budget))
         listener.notice(
             f"A budget of {budget.budget:g} shortens the schedule from {full:,} to {values['steps']:,} steps."

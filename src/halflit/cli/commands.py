@@ -9,7 +9,7 @@ from typer import Option
 
 import halflit
 from halflit.cli import options
-from halflit.cli.terminal import terminal
+from halflit.cli.terminal import resume_command, terminal
 from halflit.settings import parse_assignments
 
 if TYPE_CHECKING:
@@ -53,21 +53,26 @@ def fit(
     finetune: options.Finetune = False,
     network: options.Network = "auto",
     steps: options.Steps = None,
+    minutes: options.Minutes = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     assignments: options.Set = None,
     overwrite: options.Overwrite = False,
+    resume: options.Resume = False,
 ) -> None:
     """Learn from DATA, label its unlabelled rows and save a model."""
-    with terminal() as listener:
+    with terminal(if_interrupted=f" To carry on, run:\n{resume_command()}") as listener:
         from halflit.jobs import fit as job
         from halflit.report.verdict import accuracy_sentence, help_sentence
 
         classifier = _classifier(method, selector, budget, encoder, finetune, network, steps, assignments, device, seed)
+        classifier.set_params(minutes=minutes)
         sources = job.Sources(
             data, _layout(label, id_column, columns, missing_label, decimal), unlabelled, validation, test
         )
-        summary = job.fit(classifier, sources, out, overwrite=overwrite, listener=listener)
+        summary = job.fit(classifier, sources, out, overwrite=overwrite, resume=resume, listener=listener)
+    if not summary:
+        return
     rows, seconds = summary["rows"]["unlabelled"], summary["seconds"]["total"]
     print(f"Labelled {rows:,} rows in {seconds:.0f} s: {out / 'predictions.csv'}\nModel: {out / 'model'}")
     print(f"Report: {out / 'report.html'}\n{accuracy_sentence(summary)}\n{help_sentence(summary)}")

@@ -1,5 +1,7 @@
 """Progress, notices and errors, all on standard error."""
 
+import os
+import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -55,9 +57,14 @@ class Bars(Listener):
         self._progress.console.print(message, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+def resume_command() -> str:
+    launcher = "torchrun (its options as before) -m " if int(os.environ.get("WORLD_SIZE", 1)) > 1 else ""
+    return launcher + shlex.join(["halflit", *(word for word in sys.argv[1:] if word != "--resume"), "--resume"])
+
+
 @contextmanager
-def terminal() -> Iterator[Listener]:
-    """A listener for one command. A user's mistake ends in one message and status 2, and Ctrl-C in 130."""
+def terminal(if_interrupted: str = "") -> Iterator[Listener]:
+    """A listener for one command. A user's mistake ends in one message and status 2, Ctrl-C or SIGTERM in 130."""
     try:
         if sys.stderr.isatty():
             with Progress(console=Console(stderr=True), transient=True, refresh_per_second=2) as progress:
@@ -68,5 +75,5 @@ def terminal() -> Iterator[Listener]:
         print(f"Error: {error}", file=sys.stderr)
         raise typer.Exit(2) from error
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
+        print(f"Interrupted.{if_interrupted}", file=sys.stderr)
         raise typer.Exit(130) from None

@@ -1,28 +1,71 @@
 """From a user's files to a run's folder."""
 
+import json
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from halflit import ranks
+from halflit.checkpoints import read_checkpoint
 from halflit.classifier import Classifier
 from halflit.data import Examples
+from halflit.errors import InputError
+from halflit.fingerprint import Fingerprint
 from halflit.hardware import choose_device
 from halflit.jobs.apply import score
-from halflit.jobs.sources import Sources
+from halflit.jobs.sources import Sources, Splits
 from halflit.model import Predictions
 from halflit.progress import SILENT, Listener
 from halflit.report.predictions import prediction_table
-from halflit.report.run import check_run_folder, write_run
+from halflit.report.run import CHECKPOINT, SUMMARY, claim, is_finished, write_run
 
 
-def fit(classifier: Classifier, sources: Sources, out: Path, *, overwrite: bool, listener: Listener) -> dict[str, Any]:
-    """Train, write the run, and return its summary."""
-    started = time.perf_counter()
-    check_run_folder(out, overwrite)
-    examples, validation, test = splits = sources.read(listener)
-    reading = time.perf_counter() - started
+def fit(
+    classifier: Classifier, sources: Sources, out: Path, *, overwrite: bool, resume: bool, listener: Listener
+) -> dict[str, Any] | None:
+    """Train, write the run, and return its summary. Under torchrun, the first rank writes and the others give None."""
+    started, checkpoint = time.perf_counter(), out / CHECKPOINT
+    with ExitStack() as folder:
+        with ranks.joined():
+            is_first = ranks.rank() == 0
+            if is_first:
+                folder.enter_context(claim(out, overwrite=overwrite, resume=resume))
+            splits = sources.read(listener := listener if is_first else SILENT)
+            reading, data = time.perf_counter() - started, (splits.training.inputs, splits.training.labels)
+            if ranks.agreed(resume and not overwrite and is_finished(out)):
+                fingerprint = classifier.fingerprint(*data, validation=splits.validation_pair)
+                return _finished_summary(out, fingerprint, listener) if is_first else None
+            if is_first and not resume and checkpoint.exists():
+                read_checkpoint(checkpoint)  # which refuses a file that is not halflit's
+                checkpoint.unlink()
+            classifier.fit(*data, validation=splits.validation_pair, listener=listener, checkpoint=checkpoint)
+        if not is_first:
+            return None
+        summary = _write(classifier, sources, splits, out, listener, started, reading)
+        checkpoint.unlink(missing_ok=True)
+    return summary
 
-    classifier.fit(examples.inputs, examples.labels, validation=splits.validation_pair, listener=listener)
+
+def _finished_summary(out: Path, fingerprint: Fingerprint, listener: Listener) -> dict[str, Any]:
+    summary = json.loads((out / SUMMARY).read_bytes())
+    if not summary.get("fingerprint"):
+        raise InputError(f"The run in {out} is finished, so there is nothing to resume.")
+    fingerprint.require_same(summary["fingerprint"], f"{out} holds another run, which is finished")
+    listener.notice(f"The run in {out} is already finished.")
+    return summary
+
+
+def _write(
+    classifier: Classifier,
+    sources: Sources,
+    splits: Splits,
+    out: Path,
+    listener: Listener,
+    started: float,
+    reading: float,
+) -> dict[str, Any]:
+    examples, validation, test = splits
     classifier.model_.layout = sources.layout_after(examples)
     pool = Predictions(classifier.label_distributions_, classifier.unreadable_)
     table = prediction_table(examples.ids, classifier.classes_, pool)[~examples.is_labelled]

@@ -27,7 +27,7 @@ def claim(folder: Path, *, overwrite: bool, resume: bool) -> Iterator[None]:
     """Check the folder, and keep other runs out of it. With `resume`, a finished run passes too: ask `is_finished`."""
     require_writable(folder)
     with locked(folder):
-        check_run_folder(folder, overwrite, resume)
+        _check_folder(folder, overwrite, resume)
         remove_scratch(folder / MODEL)
         yield
 
@@ -37,9 +37,8 @@ def is_finished(folder: Path) -> bool:
     return is_own_json(folder / SUMMARY) and not (folder / CHECKPOINT).exists()
 
 
-def check_run_folder(folder: Path, overwrite: bool, resume: bool = False) -> None:
-    """Refuse, before any work, a folder that cannot be written or where writing would lose something."""
-    require_writable(folder)
+def _check_folder(folder: Path, overwrite: bool, resume: bool) -> None:
+    """Refuse, before any work, a folder where writing would lose something."""
     held = sorted(path.name for path in folder.glob("[!.]*"))
     is_run = is_own_json(folder / MODEL / DESCRIPTION) or is_own_json(folder / SUMMARY)
     if CHECKPOINT in held and not (overwrite or resume):

@@ -70,8 +70,8 @@ def _batch_norm(
     if not training:
         return functional.batch_norm(inputs, running_mean, running_var, weight, bias, False, momentum, eps)
     with torch.no_grad():
-        scratch = inputs.new_zeros(2, inputs.shape[1], dtype=torch.float32)
-        mean, variance = (part.double() for part in torch.batch_norm_update_stats(inputs, *scratch, 0.0))
+        unused = inputs.new_zeros(2, inputs.shape[1], dtype=torch.float32)  # running statistics, which set the dtype
+        mean, variance = (part.double() for part in torch.batch_norm_update_stats(inputs, unused[0], unused[1], 0.0))
         sums = torch.stack([torch.ones_like(mean), mean, variance + mean.square()]) * inputs[:, 0].numel()
         size, mean, square = ranks.total(sums)
         mean, variance = (mean / size).float(), (square / size - (mean / size).square()).clamp(min=0).float()
@@ -85,7 +85,14 @@ def _batch_norm(
 class _Normalise(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, inputs: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, size: Tensor, eps: float
+        context: Any,
+        inputs: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        mean: Tensor,
+        variance: Tensor,
+        size: Tensor,
+        eps: float,
     ) -> Tensor:
         context.save_for_backward(inputs, weight, mean, (variance + eps).rsqrt(), size)
         return functional.batch_norm(inputs, mean, variance, weight, bias, eps=eps)

@@ -4,6 +4,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import torch
@@ -276,7 +277,8 @@ class Trainer:
         return self.rounds[-1].seconds * max(len(self._round_starts) - self._rounds_begun, 0) if self.rounds else 0
 
     def _require_finite(self) -> None:
-        if not self._losses.isfinite() or not all(weights.isfinite().all() for weights in self.model.parameters()):
+        weights = chain(self.network.parameters(), self.model.parameters(), [self._losses])
+        if not torch.stack([values.isfinite().all() for values in weights]).all():
             raise Diverged
 
     def _agreed(self, values: Any) -> Any:
