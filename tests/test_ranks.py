@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from samples import reviews
 from test_checkpoints import EAGER, FLAGS, save_blobs, wait_for_checkpoint
 from two_ranks import GRADIENTS, SUBSETS
 
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
+
 
 def loopback():
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -24,19 +27,12 @@ def loopback():
     return os.environ | own | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1], "CUDA_VISIBLE_DEVICES": ""}
 
 
-def torchrun(*arguments):
-    environment = loopback()
-    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={environment['MASTER_PORT']}"]
-    command = [sys.executable, "-m", "torch.distributed.run", *launch, *arguments]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
-    assert result.returncode == 0, result.stderr
-    return result
-
-
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ranks")
-    torchrun(Path(__file__).with_name("two_ranks.py"), folder)
+    folder, environment = tmp_path_factory.mktemp("ranks"), loopback()
+    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={environment['MASTER_PORT']}"]
+    script = Path(__file__).with_name("two_ranks.py")
+    subprocess.run([*TORCHRUN, *launch, script, folder], env=environment, check=True, timeout=300)
     return [unpack((folder / rank).read_bytes()) for rank in "01"]
 
 
@@ -62,15 +58,23 @@ def test_ranks_never_drift_apart(outcomes):
 
 
 def test_the_command_shares_the_embedding_and_one_rank_writes(halflit, tiny, tmp_path, monkeypatch):
-    reviews().to_csv(data := tmp_path / "reviews.csv", index=False)
-    command = ["fit", data, "--encoder", tiny["bert"], "--steps", "30", "--set", "precision=fp32", "--out"]
-    result = torchrun("-m", "halflit", *command, tmp_path / "two")
-    assert result.stdout.count("Labelled 32 rows") == result.stderr.count("Embedded") == 1
-    assert json.loads((tmp_path / "two" / "summary.json").read_text())["hardware"]["ranks"] == 2
+    monkeypatch.chdir(tmp_path)
+    reviews().to_csv("reviews.csv", index=False)
+    flags, environment = ["--encoder", tiny["bert"], "--steps", "30", "--set", "precision=fp32"], loopback()
+    manual = (Path(__file__).parents[1] / "docs" / "long-runs.md").read_text(encoding="utf-8")
+    manual = manual.replace("first-machine", "127.0.0.1").replace("29500", environment["MASTER_PORT"])
+    machines = [
+        subprocess.Popen([*TORCHRUN, *line.split(), *flags], env=environment, stdout=subprocess.PIPE, text=True)
+        for line in re.findall(r"^torchrun (.*)$", manual, re.MULTILINE)
+    ]
+    assert ["Labelled 32 rows" in machine.communicate(timeout=300)[0] for machine in machines] == [True, False]
+    assert [machine.returncode for machine in machines] == [0, 0]
+    command = ["fit", "reviews.csv", *flags, "--out"]
+    assert json.loads((tmp_path / "shared-run" / "summary.json").read_text())["hardware"]["ranks"] == 2
     assert "Embedded 0 new" in halflit(*command, tmp_path / "cached").stderr
     monkeypatch.setenv("HALFLIT_CACHE", str(tmp_path / "another cache"))
     halflit(*command, tmp_path / "one")
-    one, two = (pd.read_csv(tmp_path / name / "predictions.csv") for name in ("one", "two"))
+    one, two = (pd.read_csv(tmp_path / name / "predictions.csv") for name in ("one", "shared-run"))
     pd.testing.assert_frame_equal(one, two, atol=0.02)
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["Classifier", "InputError", "Pool", "Schedule", "Trainer"]
 
 _HOMES = {"Classifier": "classifier", "Pool": "training", "Schedule": "training", "Trainer": "training"}
-_PACKAGES = ("augment", "ingredients", "methods", "networks", "selectors")
+_PACKAGES = ("augment", "ingredients", "methods", "networks", "ranks", "selectors")
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from halflit.augment import colour
 from halflit.augment.geometry import warp
-from halflit.settings import Count, Settings, Share
+from halflit.settings import Settings, Share, Whole
 
 # Each takes images and a signed amount from -1 to 1 for each.
 TONE: tuple[Callable[[Tensor, Tensor], Tensor], ...] = (
@@ -31,7 +31,7 @@ OPERATIONS = len(TONE) + MOVES
 class RandAugment(Settings):
     """The strong augmentation for images from 0 to 1."""
 
-    operations: Count = 2  # a row
+    operations: Whole = 2  # a row
     magnitude: Share = 1.0  # each operation's amount is uniform up to this
     cutout: Share = 0.5  # the largest side of the grey square, as a share of the image's
 

@@ -1,5 +1,6 @@
 """Learning methods. Each is a short recipe of `halflit.ingredients`."""
 
+from halflit.methods.anchored import AnchoredMixMatch
 from halflit.methods.entropy_minimization import EntropyMinimization
 from halflit.methods.fixmatch import FixMatch
 from halflit.methods.flexmatch import FlexMatch
@@ -28,6 +29,7 @@ METHODS: dict[str, Method] = {
         VAT(),
         ICT(),
         MixMatch(),
+        AnchoredMixMatch(),
         FixMatch(),
         FlexMatch(),
         FreeMatch(),
@@ -41,6 +43,7 @@ __all__ = [
     "ICT",
     "METHODS",
     "VAT",
+    "AnchoredMixMatch",
     "Batch",
     "Committee",
     "EntropyMinimization",

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from halflit.ingredients import DistributionAlignment, guess_labels, sharpen
 from halflit.methods.method import TargetMatching
-from halflit.methods.step import Plan, Step
+from halflit.methods.step import Batch, Plan, Step
 from halflit.settings import Count, NonNegative, Positive
 
 
@@ -29,12 +29,13 @@ class MixMatch(TargetMatching):
 
     def plan(self, step: Step) -> Plan:
         by_view = (self.views, len(step.unlabelled.ids))
-        views = torch.cat([step.unlabelled.weak() for _ in range(self.views)])
-        logits = step.predict(views, teacher=self.teacher_guesses).unflatten(0, by_view)
-        guesses = guess_labels(logits)
+        views = torch.stack([self.view(step.unlabelled) for _ in range(self.views)])
+        seen = self.guess_from(step.unlabelled, views)
+        logits = step.predict(seen.flatten(0, 1), teacher=self.teacher_guesses)
+        guesses = guess_labels(logits.unflatten(0, seen.shape[:2]))
         sharpened = sharpen(step.memory(guesses), self.temperature)
 
-        inputs = torch.cat([step.labelled.weak(), views])
+        inputs = torch.cat([self.view(step.labelled), *views])
         targets = torch.cat([step.labels, sharpened.repeat(self.views, 1)])
         inputs, targets, mixing = step.mixup(inputs, targets, self.alpha)
 
@@ -47,6 +48,12 @@ class MixMatch(TargetMatching):
             guesses=guesses,
             mixing=mixing,
         )
+
+    def view(self, batch: Batch) -> Tensor:
+        return batch.weak()
+
+    def guess_from(self, batch: Batch, views: Tensor) -> Tensor:
+        return views
 
     def update(self, step: Step, plan: Plan, logits: Tensor) -> None:
         step.memory.update(plan.guesses)
