@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from halflit.augment.neighbours import nearest_neighbours
 from halflit.ingredients.ranks import rank_within
 from halflit.selectors.nearness import Nearness
 from halflit.selectors.selector import RoundSelector, Selection, Selector, sample, share_of
@@ -15,7 +14,6 @@ from halflit.settings import Count, Fraction
 
 PROBE_ROWS = 2000
 SURE = 1 / 3  # of the rows of a rare class
-APART = 0.3  # of the links between neighbours that a random split would cut
 LEAST_SHARE = 0.05  # of the pool that is kept, however foreign it looks
 
 
@@ -73,23 +71,12 @@ class Screening(Selector):
     name = "auto"
 
     def screen(self, survey: Survey) -> Tensor:
-        counts = survey.labels[survey.labelled].bincount()
-        if (counts == 1).any() and counts.max() > 1:  # beside the others, a class with one label looks foreign
-            return survey.unlabelled
         nearness = Nearness(survey)
-        scores = nearness.scores(probe := sample(survey.unlabelled, PROBE_ROWS))
-        share = nearness.native_share(scores)
-        if share == 1 or not nearness.as_they_are or not _stand_apart(survey.inputs(probe), scores, share):
+        share = nearness.native_share(nearness.scores(sample(survey.unlabelled, PROBE_ROWS)))
+        if share == 1 or not nearness.as_they_are:
             return survey.unlabelled
         nearest = nearness.scores(survey.unlabelled).topk(share_of(survey.unlabelled, max(share, LEAST_SHARE)))
         return survey.unlabelled[nearest.indices]
-
-
-def _stand_apart(rows: Tensor, scores: Tensor, share: float) -> bool:
-    """Whether the suspects form clusters of their own. If not, the labelled rows may just be an unusual few."""
-    native = scores > scores.quantile(1 - share)
-    crossing = (native[nearest_neighbours(rows, 10)] != native[:, None]).float().mean()
-    return bool(crossing < APART * 2 * share * (1 - share))
 
 
 def _nearest(scores: Tensor, logits: Tensor, share: float) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from halflit.augment.neighbours import nearest_neighbours
 from halflit.selectors.selector import sample
 from halflit.selectors.survey import Survey
 
@@ -18,6 +19,9 @@ SHRINKAGE = 0.1  # of the within-class covariance, toward a sphere
 LOW = 0.25  # few foreign rows score above this quantile of the known rows' scores
 FILLS = 0.45  # of the pool, among four classes or more
 TWIN = 0.98  # the cosine above which two labelled rows count as one
+CLUMPED, DRIFTED = 2.0, 3.0  # times what chance gives, beyond which the labelled rows are no fair draw
+FEW_LABELS = 200  # fewer can be unusual by chance, and too few to show it
+APART = 0.3  # of the links between neighbours that a random split would cut
 MARGIN = 0.05  # of cosine; where the known rows all score alike, a hair less is no evidence
 
 
@@ -62,15 +66,20 @@ class Nearness:
         share = float((scores >= self._cut_off()).float().mean()) / (1 - LOW)
         standard_error = math.sqrt(LOW / (1 - LOW) * (1 / len(self.known) + 1 / len(scores)))
         is_clear = share <= 0.97 - 2 * standard_error and len(scores) >= FEWEST_ROWS
-        return share if is_clear and not (self.as_they_are and self._one_class_fills_the_pool()) else 1.0
+        return share if is_clear and not (self.as_they_are and self._labels_explain(share)) else 1.0
 
-    def _one_class_fills_the_pool(self) -> bool:
-        """Such a class sits at the pool's centre, so its rows point in all directions and score low, as if foreign."""
-        known, some = (self.survey.inputs(rows) for rows in (self.known, sample(self.survey.unlabelled, ANCHORS)))
-        members = functional.one_hot(self.survey.labels[self.known]).to(known)
-        toward_classes = functional.normalize(members.T @ (known - known.mean(0)))
-        leanings = (some - known.mean(0)) @ toward_classes.T
-        return bool(leanings.argmax(1).bincount().max() > FILLS * len(some) * max(1, 3.5 / members.shape[1]))
+    def _labels_explain(self, share: float) -> bool:
+        """Whether vectors could score low with none foreign, because the labelled rows stand for the pool badly."""
+        known, some = (self.survey.inputs(rows) for rows in (self.known, sample(self.survey.unlabelled, MOST_ANCHORS)))
+        classes = self.survey.labels[self.known]
+        counts, scores = classes.bincount(), self._score(some)
+        native = scores >= scores.quantile(1 - share)
+        return (
+            bool((counts == 1).any() and counts.max() > 1)  # a class with one label has too few anchors to score well
+            or _one_class_fills(known, classes, some)
+            or _are_unusual(known, some[native])
+            or (len(known) < FEW_LABELS and not _stand_apart(some, native))
+        )
 
     def _cut_off(self) -> Tensor:
         """A low score for a row of a known class: the lowest that plain, augmented or validation rows suggest."""
@@ -96,6 +105,32 @@ class Nearness:
     def _directions(self, points: Tensor) -> Tensor:
         points = points - self.centre
         return functional.normalize(points if self.whitening is None else points @ self.whitening)
+
+
+def _one_class_fills(known: Tensor, classes: Tensor, pool: Tensor) -> bool:
+    """Such a class sits at the pool's centre, so its rows point in all directions and score low, as if foreign."""
+    members = functional.one_hot(classes).to(known)
+    toward_classes = functional.normalize(members.T @ (known - known.mean(0)))
+    leanings = (pool - known.mean(0)) @ toward_classes.T
+    return bool(leanings.argmax(1).bincount().max() > FILLS * len(pool) * max(1, 3.5 / members.shape[1]))
+
+
+def _are_unusual(known: Tensor, natives: Tensor) -> bool:
+    """Rows from the top of a sorted file are each other's neighbours, or all lie to one side of the rows around them."""
+    rows = torch.cat([known, natives])
+    distances = torch.cdist(known, rows).fill_diagonal_(torch.inf)
+    links = distances.topk(min(5, len(rows) - 1), largest=False).indices
+    allowed = CLUMPED * links.numel() * (len(known) - 1) / (len(rows) - 1)
+    around = distances[:, len(known) :].topk(min(10, len(natives)), largest=False).indices
+    offsets = known - natives[around].mean(1)
+    is_clumped = (links < len(known)).sum() > allowed + math.sqrt(allowed) + 2
+    return bool(is_clumped or offsets.sum(0).square().sum() > DRIFTED * offsets.square().sum())
+
+
+def _stand_apart(rows: Tensor, native: Tensor) -> bool:
+    """Whether the rows that are not `native` form clusters of their own."""
+    crossing = (native[nearest_neighbours(rows, 10)] != native[:, None]).float().mean()
+    return bool(crossing < APART * 2 * native.float().var())
 
 
 def _mean_of_top(cosines: Tensor) -> Tensor:
