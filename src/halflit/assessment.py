@@ -14,6 +14,7 @@ from halflit.ingredients.calibration import sharpness_for
 from halflit.methods import SemiSupervised
 from halflit.methods.guided import Guesses
 from halflit.networks.head import find_head
+from halflit.selectors.selector import sample
 from halflit.training import Progress, Trainer
 from halflit.training.inference import evaluating
 
@@ -38,10 +39,19 @@ class Assessment(NamedTuple):
 
 
 def assess(trainer: Trainer, *, on_vectors: bool) -> Assessment:
-    """Also calibrates the trainer's model, where there is an estimate. Rows are ids in its pool."""
-    rows = trainer.candidates[torch.randperm(len(trainer.candidates), device=trainer.device)[:SAMPLE]]
+    """`measure` the trainer's model, and `calibrate` it where that gives an estimate."""
+    found, logits = measure(trainer, on_vectors=on_vectors)
+    if found.accuracy and len(logits) >= FEWEST_TO_CALIBRATE:
+        calibrate(trainer, logits, found.accuracy.estimate)
+    return found
+
+
+def measure(trainer: Trainer, *, on_vectors: bool) -> tuple[Assessment, torch.Tensor]:
+    """Also gives the logits of a sample of the pool, if it needed them. Rows are ids in the trainer's pool."""
+    rows = sample(trainer.candidates, SAMPLE)
     verdict = trainer.memory.verdict if isinstance(trainer.memory, Guesses) else None
     found = Assessment(None, None, "", np.zeros(0, int), np.zeros((0, trainer.classes)), {}, None)
+    logits = torch.zeros(0, trainer.classes)
     if verdict and on_vectors:  # another network could be much better or worse than the guesses that it was taught
         found = _from_verdict(trainer, verdict, rows, logits := _logits(trainer, rows))
     elif len(trainer.validation) >= FEWEST_CHECKS:
@@ -52,12 +62,14 @@ def assess(trainer: Trainer, *, on_vectors: bool) -> Assessment:
     else:
         advice = f"Give {FEWEST_CHECKS} or more --validation rows to get one"
         found = found._replace(basis=f"it would take training several times over. {advice}")
-    if found.accuracy and len(logits) >= FEWEST_TO_CALIBRATE:
-        head = find_head(trainer.model, trainer.pool.fetch(trainer.labelled[:1]))
-        factor = sharpness_for(logits, found.accuracy.estimate)
-        for weights in head.parameters():
-            weights.mul_(factor)
-    return found
+    return found, logits
+
+
+def calibrate(trainer: Trainer, logits: torch.Tensor, accuracy: float) -> None:
+    """Scale the model's last layer, so that the confidences of these `logits` would average `accuracy`."""
+    factor = sharpness_for(logits, accuracy)
+    for weights in find_head(trainer.model, trainer.pool.fetch(trainer.labelled[:1])).parameters():
+        weights.mul_(factor)
 
 
 def diagnose(
