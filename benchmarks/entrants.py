@@ -4,6 +4,7 @@ import time
 from functools import cache
 
 import numpy as np
+import torch
 from scipy.stats import binomtest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -11,6 +12,12 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
 from halflit import Classifier
+from halflit.encoders.vectors import Vectors
+from halflit.guessers.committee import decide, guess
+from halflit.guessers.folds import Folds
+from halflit.guessers.space import Space
+from halflit.methods.guided import Committee
+from halflit.randomness import seeded
 
 PEERS = ["self-training", "spreading", "poisson"]
 LEARNERS = {
@@ -90,5 +97,22 @@ def _held_out(task, seed):
     return {"error": 100 * wrong[task.scored & ~outside].mean(), "outside": 100 * wrong[outside].mean()}
 
 
-ENTRANTS = {"floor": _floor, "ceiling": _ceiling, "halflit": _halflit, "held-out": _held_out}
+def _ablation(task, seed):
+    """The committee's own guesses, with no network, so that each guesser runs once."""
+    known, pool = (
+        np.flatnonzero(task.shown >= 0),
+        np.random.default_rng(seed).permutation(np.flatnonzero(task.shown < 0)),
+    )
+    order, labels, errors = np.r_[known, pool], torch.tensor(task.shown[known]).long(), {}
+    with seeded(seed):
+        space = Space(Vectors.fit(task.X)[1].rows[order])
+        folds = Folds.draw(labels, int(labels.max()) + 1, labels < 0)
+        guesses = list(guess(Committee.members, space, folds))
+    for removed in ("nothing", *Committee.members):
+        verdict = decide(guesses, space, folds, [name for name in Committee.members if name != removed])
+        errors[removed] = _error(task, verdict.probabilities.argmax(1).numpy()[order.argsort()])
+    return errors
+
+
+ENTRANTS = {"floor": _floor, "ceiling": _ceiling, "halflit": _halflit, "held-out": _held_out, "ablation": _ablation}
 ENTRANTS |= dict(zip(PEERS, (_self_training, _spreading, _poisson), strict=True))

@@ -47,6 +47,15 @@ def held_out(options):
     print(f"Accuracy on the pool less that on held-out rows: {spread(runs['outside'] - runs['error'])} points")
 
 
+def ablation(options):
+    """The points of error that are added when each guesser is removed."""
+    runs = collect(options, SCOREBOARD + STRESS, ["ablation"]).drop(columns="entrant").set_index(["task", "seed"])
+    costs = runs.drop(columns="nothing").sub(runs["nothing"], axis=0)
+    print(costs.groupby("task", sort=False).mean().round(1).to_csv(sep="|"))
+    for name, tasks in (("board", SCOREBOARD), ("stress", STRESS)):
+        print(costs.loc[tasks].groupby("seed").mean().apply(spread).rename(f"mean, {name}").to_csv(sep="|"))
+
+
 def speed(options):
     for name in ("cifar10", "clinc150"):
         tasks = [make_task(options, f"{name}/natural", seed) for seed in range(options.seeds)]
@@ -91,4 +100,4 @@ def _run(options, name, entrant, seed):
 
 
 if __name__ == "__main__":
-    run_suites(__doc__, [peers, board, stress, honesty, held_out, speed])
+    run_suites(__doc__, [peers, board, stress, honesty, held_out, ablation, speed])

@@ -11,7 +11,7 @@ from halflit.guessers.accuracy import weighted_checks
 from halflit.guessers.committee import GUESSERS
 from halflit.guessers.folds import Folds
 from halflit.guessers.shares import offsets_for
-from halflit.guessers.space import Space
+from halflit.guessers.space import Space, _in_common
 from halflit.ingredients.calibration import sharpness_for
 from halflit.randomness import seeded
 from samples import Notices, blobs, stripes
@@ -181,4 +181,32 @@ def test_only_foreign_rows_that_stand_apart_are_screened_out():
     assert model.summary_["accuracy"]["leaves_out_foreign"]
     assert (truth[trainers[0].candidates] < 4).mean() > 0.85
     X, truth = load_digits(return_X_y=True)  # the first rows are by a few writers
-    assert not Classifier(steps=9).fit(X, np.where(np.arange(len(X)) < 60, truth, -1)).summary_["rounds"]
+    model = Classifier(steps=9).fit(X, np.where(np.arange(len(X)) < 60, truth, -1))
+    assert not model.summary_["rounds"]
+    assert model.foreign_.flagged == 0
+
+
+def test_labels_from_the_top_of_a_sorted_file_make_no_row_foreign():
+    X, truth, _ = clusters([400] * 4, labels=0, seed=0, gap=5, features=6)
+    order = np.lexsort([X[:, -1], truth])
+    model = Classifier(steps=9).fit(X[order], np.where(np.arange(1600) % 400 < 60, truth, -1))
+    assert model.foreign_.flagged == 0
+
+
+def test_hundreds_of_labels_of_one_class_do_not_claim_the_other():
+    X, truth, y = clusters([1200, 800], labels=400, seed=0, gap=2, features=10)
+    y[1202:] = -1
+    model, line = fit(X, y), LogisticRegression().fit(X[y >= 0], y[y >= 0])
+    assert (model.transduction_ == truth)[y < 0].mean() > line.score(X[y < 0], truth[y < 0]) + 0.1
+    assert model.assessment_.shares[0] == pytest.approx(0.5, abs=0.2)
+
+
+def test_many_even_labels_find_the_shares_of_classes_that_overlap():
+    X, _, y = clusters([1750, 550], labels=150, seed=0, gap=1.2, features=4)
+    assert fit(X, y).assessment_.shares[0] == pytest.approx(0.8, abs=0.06)
+
+
+def test_shared_neighbours_are_counted():
+    neighbours = torch.rand(600, 600, generator=torch.Generator().manual_seed(0)).topk(20).indices
+    lists = neighbours.tolist()
+    assert _in_common(neighbours).tolist() == [[len({*own} & {*lists[other]}) for other in own] for own in lists]

@@ -6,7 +6,7 @@ from scipy.stats import beta
 from torch import Tensor
 
 PRIOR_CHECKS = 8  # what the steadiness of the guesses counts for, beside the labels
-FOLD_DISCOUNT = 0.6  # checks that trained one another are not independent
+FOLD_DISCOUNT = 0.45  # checks that trained one another are not independent
 
 
 class Accuracy(NamedTuple):

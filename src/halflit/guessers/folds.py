@@ -33,5 +33,15 @@ class Folds(NamedTuple):
         return cls(labels, seeds / seeds.sum(0).clamp(min=1), checked, unseen_in[checked])
 
     @property
+    def counts(self) -> Tensor:
+        """Of each class's training labels."""
+        return (self.seeds[:, 0] > 0).sum(0).float()
+
+    @property
+    def per_class(self) -> float:
+        """The harmonic mean of the counts, which one class with hundreds of labels cannot raise."""
+        return 1 / float(self.counts[self.counts > 0].reciprocal().mean())
+
+    @property
     def answers(self) -> Tensor:
         return self.labels[self.checked]

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from halflit.guessers.folds import Folds
 from halflit.guessers.mixture import fit_mixture
@@ -9,6 +10,7 @@ from halflit.guessers.space import Space
 
 # Shares are compared by their square roots, whose errors are about the same for rare and common classes.
 GUESS_NOISE = 0.05  # the squared distance from even shares that one label a class gives by chance
+TYPICAL_LABELS = 30  # of a class, from which its labels show how its rows are spread
 SKEW, SKEW_NOISE, SKEW_WIDTH = 0.33, 0.1, 0.06  # the distance from which a pool counts as strongly skewed
 
 
@@ -19,7 +21,7 @@ def estimate_shares(space: Space, folds: Folds, linear: Tensor, combined: Tensor
     graph hand a very large class out to the others, so where the line finds one, a mixture measures it instead.
     """
     first, classes = len(folds.labels), combined.shape[1]
-    counts = (folds.seeds[:, 0] > 0).sum(0).float()
+    counts = folds.counts
     scarcity, even = classes / counts.sum(), _roots(counts > 0)
     own, plain = (_roots(logits.argmax(1).bincount(minlength=classes)) for logits in (combined, linear[first:]))
     distance = (own - even).square().sum()
@@ -37,6 +39,32 @@ def estimate_shares(space: Space, folds: Folds, linear: Tensor, combined: Tensor
     is_drawn_at_random = counts.var() > 0.3 * counts.mean()  # a person's quotas vary less than chance would
     say = 0.5 * is_drawn_at_random * torch.maximum(belief, skewed) / (1 + 10 * scarcity)
     return shares.lerp(counts / counts.sum(), say)
+
+
+def likeliest_shares(shares: Tensor, folds: Folds, calibrated: Tensor) -> Tensor:
+    """Counting guesses overrates a rare class. With many labels, Saerens' EM on the pool's probabilities does not."""
+    say, found = folds.per_class**2 / (folds.per_class**2 + TYPICAL_LABELS**2), shares
+    for _ in range(15):
+        found = shares.lerp(functional.normalize(calibrated * found, p=1).mean(0), say)
+    return found
+
+
+def within_bounds(shares: Tensor, folds: Folds, logits: Tensor) -> Tensor:
+    """Half of a class scores above its median held-out row, so it is at most twice the part of the pool that does.
+
+    This stops a class with far more labels from claiming the others' rows. `logits` are (rows, draws, classes).
+    """
+    scores, sizes = logits.log_softmax(2), folds.answers.bincount(minlength=len(shares))
+    bounds = torch.ones_like(shares)
+    for kind in (sizes >= TYPICAL_LABELS).nonzero()[:, 0]:
+        rows, draws = folds.checked[folds.answers == kind], folds.unseen_in[folds.answers == kind]
+        above = (scores[len(folds.labels) :, draws, kind] >= scores[rows, draws, kind]).float().mean(0)
+        bound, error = 2 * above.median() + 1 / len(scores), sizes[kind].rsqrt()
+        if shares[kind] > bound * (1 + 4 * error):  # the bound is tight for a clean class, so chance often breaks it
+            bounds[kind] = bound * (1 + error)
+    kept = shares.minimum(bounds)
+    takers = shares.sqrt() * (shares < bounds)
+    return kept + (1 - kept.sum()).clamp(min=0) * takers / takers.sum() if takers.any() else shares
 
 
 def offsets_for(logits: Tensor, shares: Tensor) -> Tensor:

@@ -46,6 +46,7 @@ class Space:
 
         distances, neighbours = self._nearest()
         weights = (-4 * distances / distances.amax(1, keepdim=True).clamp(min=1e-12)).exp()
+        weights *= (_in_common(neighbours) + 1) / NEIGHBOURS  # an edge between two clusters has few
         starts = torch.arange(len(self) + 1) * neighbours.shape[1]
         edges = sparse.csr_array((weights.ravel(), neighbours.ravel(), starts), (len(self), len(self)))
         edges = 0.35 * (edges + edges.T) + 0.3 * edges.minimum(edges.T)  # an edge that both ends chose counts more
@@ -67,3 +68,12 @@ class Space:
         distances = (lengths[:, None] - 2 * closeness).clamp(min=0)
         kept = (distances - distances[:, :10].mean(1)[neighbours] / 2).argsort(dim=1, stable=True)[:, :NEIGHBOURS]
         return distances.gather(1, kept), neighbours.gather(1, kept)
+
+
+def _in_common(neighbours: Tensor) -> Tensor:
+    """For each edge, how many neighbours its ends share."""
+    counts = []
+    for own in neighbours.split(CHUNK):
+        is_own = torch.zeros(len(own), len(neighbours), dtype=torch.bool).scatter_(1, own, True)
+        counts.append(is_own.gather(1, neighbours[own].flatten(1)).view(*own.shape, -1).sum(2))
+    return torch.cat(counts)

@@ -116,7 +116,7 @@ def _one_class_fills(known: Tensor, classes: Tensor, pool: Tensor) -> bool:
 
 
 def _are_unusual(known: Tensor, natives: Tensor) -> bool:
-    """Rows from the top of a sorted file are each other's neighbours, or all lie to one side of the rows around them."""
+    """Rows from the top of a sorted file are each other's neighbours, or lie to one side of the rows around them."""
     rows = torch.cat([known, natives])
     distances = torch.cdist(known, rows).fill_diagonal_(torch.inf)
     links = distances.topk(min(5, len(rows) - 1), largest=False).indices
