@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from halflit.guessers.folds import Folds
 from halflit.guessers.space import Space
@@ -26,8 +25,8 @@ def denoised(space: Space, folds: Folds) -> Tensor:
 
 
 def smoothed(space: Space, folds: Folds) -> Tensor:
-    """On rows that are averaged with their neighbours, and then given unit length."""
-    return _regress(functional.normalize(space.smooth(space.points, 8)), folds)
+    """On rows that are averaged with their neighbours."""
+    return _regress(space.smooth(space.points, 8), folds)
 
 
 @torch.enable_grad()

@@ -2,31 +2,20 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from halflit.guessers.folds import Folds
 from halflit.guessers.linear import denoised
 from halflit.guessers.space import Space
 
+SHRINKAGE = 0.3  # of the covariance, toward a sphere
 
-def fit_mixture(
-    space: Space,
-    folds: Folds,
-    start: Tensor,
-    *,
-    rounds: int,
-    anchor: float = 0.1,
-    shrinkage: float = 0.3,
-    own_shares: bool = False,
-    unit_length: bool = False,
-) -> Tensor:
+
+def fit_mixture(space: Space, folds: Folds, start: Tensor, *, rounds: int, anchor: float, own_shares: bool) -> Tensor:
     """Probabilities, from the (rows, draws, classes) probabilities `start`.
 
-    Each mean stays `anchor` of the way toward its labelled rows, and the covariance `shrinkage` of the way toward a
-    sphere. Classes are equally likely, or have `own_shares`.
+    Each mean stays `anchor` of the way toward its labelled rows. Classes are equally likely, or have `own_shares`.
     """
-    points = functional.normalize(space.points) if unit_length else space.points
-    seeds, beliefs = folds.seeds[:, : start.shape[1]], start
+    points, seeds, beliefs = space.points, folds.seeds[:, : start.shape[1]], start
     total, sphere = points.T @ points / len(points), torch.eye(points.shape[1])
     labelled_means, shown = torch.einsum("ldc,lf->dcf", seeds, points[: len(seeds)]), seeds.sum(2, keepdim=True) > 0
     for _ in range(rounds):
@@ -36,21 +25,14 @@ def fit_mixture(
         within = total - (means * sizes[..., None]).mT @ means / len(points)
         variance = within.diagonal(dim1=1, dim2=2).mean(1).clamp(min=1e-6)[:, None, None]
         means = means.lerp(labelled_means, anchor)
-        slopes = torch.linalg.solve((1 - shrinkage) * within + shrinkage * variance * sphere, means.mT).mT
+        slopes = torch.linalg.solve((1 - SHRINKAGE) * within + SHRINKAGE * variance * sphere, means.mT).mT
         offsets = own_shares * sizes.log() - (slopes * means).sum(2) / 2
         beliefs = space.smooth((torch.einsum("rf,dcf->rdc", points, slopes) + offsets).softmax(2), 1)
     return beliefs
 
 
 def mixture(space: Space, folds: Folds, line: Tensor | None = None) -> Tensor:
-    """Two fits that err differently: one to the rows, and a rounder one to their directions.
-
-    They start from `line`, the logits of `denoised`.
-    """
+    """Starts from the logits of `denoised`. Give them as `line` if they are at hand."""
     start = space.smooth((denoised(space, folds) if line is None else line).softmax(2), 2)
-    fits = (
-        fit_mixture(space, folds, start, rounds=8),
-        fit_mixture(space, folds, start, rounds=6, shrinkage=0.7, unit_length=True),
-    )
-    first, second = ((beliefs + 0.3 / beliefs.shape[2]).log() for beliefs in fits)
-    return first.lerp(second, 0.5)
+    beliefs = fit_mixture(space, folds, start, rounds=10, anchor=0.1, own_shares=False)
+    return (beliefs + 0.3 / beliefs.shape[2]).log()

@@ -59,8 +59,9 @@ def within_bounds(shares: Tensor, folds: Folds, logits: Tensor) -> Tensor:
     for kind in (sizes >= TYPICAL_LABELS).nonzero()[:, 0]:
         rows, draws = folds.checked[folds.answers == kind], folds.unseen_in[folds.answers == kind]
         above = (scores[len(folds.labels) :, draws, kind] >= scores[rows, draws, kind]).float().mean(0)
-        bound, error = 2 * above.median() + 1 / len(scores), sizes[kind].rsqrt()
-        if shares[kind] > bound * (1 + 4 * error):  # the bound is tight for a clean class, so chance often breaks it
+        bound = 2 * above.median() + 1 / len(scores)
+        error = (1 / sizes[kind] + 2 / (bound * len(scores))).sqrt()  # relative, from the checks and from the probe
+        if shares[kind] > bound * (3.5 * error).exp():  # the bound is tight for a clean class, so allow for chance
             bounds[kind] = bound * (1 + error)
     kept = shares.minimum(bounds)
     takers = shares.sqrt() * (shares < bounds)
