@@ -119,14 +119,17 @@ def test_labels_that_cut_across_clusters_bring_a_fall_back():
 
 
 def test_intervals_hold_the_accuracy_and_confidences_match_it():
-    held, gaps = [], []
+    held, widths, gaps = [], [], []
     for seed in range(12):
         X, truth, y = clusters([200] * 3, labels=12, seed=seed, gap=1 + seed / 6)
         model = fit(X, y)
         accuracy, found = (model.transduction_ == truth)[y < 0].mean(), model.assessment_.accuracy
-        held.append(found.low <= accuracy <= found.high < found.low + 0.3)
+        wilson = binomtest(round(36 * accuracy), 36).proportion_ci(0.9, "wilson")
+        held.append(found.low <= accuracy <= found.high)
+        widths.append((found.high - found.low) / (wilson.high - wilson.low))
         gaps.append(model.label_distributions_[y < 0].max(1).mean() - accuracy)
     assert sum(held) >= 9
+    assert np.mean(widths) < 1.5
     assert abs(np.mean(gaps)) < 0.05
 
 

@@ -43,7 +43,8 @@ def estimate_shares(space: Space, folds: Folds, linear: Tensor, combined: Tensor
 
 def likeliest_shares(shares: Tensor, folds: Folds, calibrated: Tensor) -> Tensor:
     """Counting guesses overrates a rare class. With many labels, Saerens' EM on the pool's probabilities does not."""
-    say, found = folds.per_class**2 / (folds.per_class**2 + TYPICAL_LABELS**2), shares
+    say = folds.per_class**2 / (folds.per_class**2 + TYPICAL_LABELS**2) * _enough(*calibrated.shape)
+    found = shares
     for _ in range(15):
         found = shares.lerp(functional.normalize(calibrated * found, p=1).mean(0), say)
     return found
@@ -55,12 +56,12 @@ def within_bounds(shares: Tensor, folds: Folds, logits: Tensor) -> Tensor:
     This stops a class with far more labels from claiming the others' rows. `logits` are (rows, draws, classes).
     """
     scores, sizes = logits.log_softmax(2), folds.answers.bincount(minlength=len(shares))
-    bounds = torch.ones_like(shares)
+    bounds, probe = torch.ones_like(shares), scores[len(folds.labels) :]
     for kind in (sizes >= TYPICAL_LABELS).nonzero()[:, 0]:
         rows, draws = folds.checked[folds.answers == kind], folds.unseen_in[folds.answers == kind]
-        above = (scores[len(folds.labels) :, draws, kind] >= scores[rows, draws, kind]).float().mean(0)
-        bound = 2 * above.median() + 1 / len(scores)
-        error = (1 / sizes[kind] + 2 / (bound * len(scores))).sqrt()  # relative, from the checks and from the probe
+        above = (probe[:, draws, kind] >= scores[rows, draws, kind]).float().mean(0)
+        bound = 2 * above.median() + 1 / len(probe)
+        error = (1 / sizes[kind] + 2 / (bound * len(probe))).sqrt()  # relative, from the checks and from the probe
         if shares[kind] > bound * (3.5 * error).exp():  # the bound is tight for a clean class, so allow for chance
             bounds[kind] = bound * (1 + error)
     kept = shares.minimum(bounds)
@@ -75,7 +76,12 @@ def offsets_for(logits: Tensor, shares: Tensor) -> Tensor:
         totals = (probabilities * factors).sum(-1, keepdim=True).clamp(min=1e-20)
         factors = shares / (probabilities / totals).mean(0).clamp(min=1e-12)
     rows, classes = len(logits), len(shares)
-    return factors.clamp(min=1e-20).log() * rows / (rows + 2 * classes)  # a handful of rows need not fit the shares
+    return factors.clamp(min=1e-20).log() * _enough(rows, classes)
+
+
+def _enough(rows: int, classes: int) -> float:
+    """From 0 to 1. A handful of rows need not fit the shares, and say little about them."""
+    return rows**2 / (rows**2 + (4 * classes) ** 2)
 
 
 def _roots(counts: Tensor) -> Tensor:
