@@ -10,6 +10,7 @@ from halflit.guessers.space import Space
 
 # Shares are compared by their square roots, whose errors are about the same for rare and common classes.
 GUESS_NOISE = 0.05  # the squared distance from even shares that one label a class gives by chance
+LOPSIDED = 0.45  # the distance from even shares at which counting errs more than EM does
 TYPICAL_LABELS = 30  # of a class, from which its labels show how its rows are spread
 SKEW, SKEW_NOISE, SKEW_WIDTH = 0.33, 0.1, 0.06  # the distance from which a pool counts as strongly skewed
 
@@ -42,8 +43,12 @@ def estimate_shares(space: Space, folds: Folds, linear: Tensor, combined: Tensor
 
 
 def likeliest_shares(shares: Tensor, folds: Folds, calibrated: Tensor) -> Tensor:
-    """Counting guesses overrates a rare class. With many labels, Saerens' EM on the pool's probabilities does not."""
-    say = folds.per_class**2 / (folds.per_class**2 + TYPICAL_LABELS**2) * _enough(*calibrated.shape)
+    """Counting guesses overrates a rare class. Saerens' EM on the pool's probabilities does not, but is noisier.
+
+    So it has a say where there are many labels, or where the pool is so skewed that counting errs more.
+    """
+    skewed = float((((shares.sqrt() - len(shares) ** -0.5).norm() - LOPSIDED) / 0.04).sigmoid())
+    say = max(folds.per_class**2 / (folds.per_class**2 + TYPICAL_LABELS**2), 0.6 * skewed) * _enough(*calibrated.shape)
     found = shares
     for _ in range(15):
         found = shares.lerp(functional.normalize(calibrated * found, p=1).mean(0), say)
