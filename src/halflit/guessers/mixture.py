@@ -31,8 +31,8 @@ def fit_mixture(space: Space, folds: Folds, start: Tensor, *, rounds: int, ancho
     return beliefs
 
 
-def mixture(space: Space, folds: Folds) -> Tensor:
-    beliefs = fit_mixture(
-        space, folds, space.smooth(denoised(space, folds).softmax(2), 2), rounds=10, anchor=0.1, own_shares=False
-    )
+def mixture(space: Space, folds: Folds, line: Tensor | None = None) -> Tensor:
+    """Starts from the logits of `denoised`. Give them as `line` if they are at hand."""
+    start = space.smooth((denoised(space, folds) if line is None else line).softmax(2), 2)
+    beliefs = fit_mixture(space, folds, start, rounds=10, anchor=0.1, own_shares=False)
     return (beliefs + 0.3 / beliefs.shape[2]).log()

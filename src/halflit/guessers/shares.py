@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from halflit.guessers.folds import Folds
 from halflit.guessers.mixture import fit_mixture
@@ -9,6 +10,8 @@ from halflit.guessers.space import Space
 
 # Shares are compared by their square roots, whose errors are about the same for rare and common classes.
 GUESS_NOISE = 0.05  # the squared distance from even shares that one label a class gives by chance
+LOPSIDED = 0.45  # the distance from even shares at which counting errs more than EM does
+TYPICAL_LABELS = 30  # of a class, from which its labels show how its rows are spread
 SKEW, SKEW_NOISE, SKEW_WIDTH = 0.33, 0.1, 0.06  # the distance from which a pool counts as strongly skewed
 
 
@@ -19,7 +22,7 @@ def estimate_shares(space: Space, folds: Folds, linear: Tensor, combined: Tensor
     graph hand a very large class out to the others, so where the line finds one, a mixture measures it instead.
     """
     first, classes = len(folds.labels), combined.shape[1]
-    counts = (folds.seeds[:, 0] > 0).sum(0).float()
+    counts = folds.counts
     scarcity, even = classes / counts.sum(), _roots(counts > 0)
     own, plain = (_roots(logits.argmax(1).bincount(minlength=classes)) for logits in (combined, linear[first:]))
     distance = (own - even).square().sum()
@@ -39,6 +42,38 @@ def estimate_shares(space: Space, folds: Folds, linear: Tensor, combined: Tensor
     return shares.lerp(counts / counts.sum(), say)
 
 
+def likeliest_shares(shares: Tensor, folds: Folds, calibrated: Tensor) -> Tensor:
+    """Counting guesses overrates a rare class. Saerens' EM on the pool's probabilities does not, but is noisier.
+
+    So it has a say where there are many labels, or where the pool is so skewed that counting errs more.
+    """
+    skewed = float((((shares.sqrt() - len(shares) ** -0.5).norm() - LOPSIDED) / 0.04).sigmoid())
+    say = max(folds.per_class**2 / (folds.per_class**2 + TYPICAL_LABELS**2), 0.6 * skewed) * _enough(*calibrated.shape)
+    found = shares
+    for _ in range(15):
+        found = shares.lerp(functional.normalize(calibrated * found, p=1).mean(0), say)
+    return found
+
+
+def within_bounds(shares: Tensor, folds: Folds, logits: Tensor) -> Tensor:
+    """Half of a class scores above its median held-out row, so it is at most twice the part of the pool that does.
+
+    This stops a class with far more labels from claiming the others' rows. `logits` are (rows, draws, classes).
+    """
+    scores, sizes = logits.log_softmax(2), folds.answers.bincount(minlength=len(shares))
+    bounds, probe = torch.ones_like(shares), scores[len(folds.labels) :]
+    for kind in (sizes >= TYPICAL_LABELS).nonzero()[:, 0]:
+        rows, draws = folds.checked[folds.answers == kind], folds.unseen_in[folds.answers == kind]
+        above = (probe[:, draws, kind] >= scores[rows, draws, kind]).float().mean(0)
+        bound = 2 * above.median() + 1 / len(probe)
+        error = (1 / sizes[kind] + 2 / (bound * len(probe))).sqrt()  # relative, from the checks and from the probe
+        if shares[kind] > bound * (3.5 * error).exp():  # the bound is tight for a clean class, so allow for chance
+            bounds[kind] = bound * (1 + error)
+    kept = shares.minimum(bounds)
+    takers = shares.sqrt() * (shares < bounds)
+    return kept + (1 - kept.sum()).clamp(min=0) * takers / takers.sum() if takers.any() else shares
+
+
 def offsets_for(logits: Tensor, shares: Tensor) -> Tensor:
     """What to add to (rows, ..., classes) logits for their probabilities to average `shares` (Sinkhorn's iteration)."""
     probabilities, factors = logits.softmax(-1), torch.ones_like(logits[0])
@@ -46,7 +81,12 @@ def offsets_for(logits: Tensor, shares: Tensor) -> Tensor:
         totals = (probabilities * factors).sum(-1, keepdim=True).clamp(min=1e-20)
         factors = shares / (probabilities / totals).mean(0).clamp(min=1e-12)
     rows, classes = len(logits), len(shares)
-    return factors.clamp(min=1e-20).log() * rows / (rows + 2 * classes)  # a handful of rows need not fit the shares
+    return factors.clamp(min=1e-20).log() * _enough(rows, classes)
+
+
+def _enough(rows: int, classes: int) -> float:
+    """From 0 to 1. A handful of rows need not fit the shares, and say little about them."""
+    return rows**2 / (rows**2 + (4 * classes) ** 2)
 
 
 def _roots(counts: Tensor) -> Tensor:
