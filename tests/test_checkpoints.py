@@ -3,19 +3,22 @@
 import json
 import resource
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from halflit import Classifier, InputError, checkpoints
 from halflit.packing import pack, unpack
-from samples import blobs
+from samples import blobs, stripes
 
 EAGER = "from halflit import checkpoints, cli; checkpoints.SECONDS = 0.05; cli.main()"
+STORED = Path(__file__).with_name("stored-checkpoints")
 FLAGS = ["--method", "flexmatch", "--selector", "retrieve", "--steps", "400", "--device", "cpu"]
 
 
@@ -174,3 +177,18 @@ def test_a_diverged_run_keeps_its_last_good_state(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="diverged"):
         Classifier("mixmatch", steps=50).fit(X, y, callback=poison, checkpoint=path)
     assert checkpoints.read_checkpoint(path)["state"]["trainer"]["step"] == 4
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.safetensors")), ids=lambda path: path.stem)
+def test_stored_checkpoints_resume_to_their_predictions(path, tmp_path):
+    """Each was saved one step before the end of its run, with the probabilities that the run then gave beside it."""
+    settings = checkpoints.read_checkpoint(path)["fingerprint"]["settings"]
+    names = {name: settings.pop(name) for name in ("method", "selector", "network")}
+    model = Classifier(**names, random_state=settings.pop("seed"), encoder="none", device="cpu")
+    del settings["pretrained model"], settings["minutes"]
+    (images, truth), steps = stripes(side=8), []
+    model.set_params(settings=settings).fit(
+        images, np.where(np.arange(40) < 8, truth, -1), callback=steps.append, checkpoint=shutil.copy(path, tmp_path)
+    )
+    assert len(steps) == 1
+    np.testing.assert_allclose(model.label_distributions_, np.load(path.with_suffix(".npy")), atol=0.01)

@@ -8,6 +8,7 @@ from torch import nn, tensor
 from torch.testing import assert_close
 
 from halflit import ingredients
+from halflit.ingredients.adversarial import sketched_adversarial_nudges
 
 
 def test_sharpening():
@@ -99,6 +100,14 @@ def test_adversarial_losses_of_a_linear_model():
     origin = torch.zeros(1, 2)
     assert_close(ingredients.adversarial_loss(network, origin, tensor([0]), 0.2), tensor([math.log(1 + math.e)]))
     assert_close(ingredients.virtual_adversarial_loss(network, origin, 0.2), tensor([math.log(math.cosh(0.5))]))
+
+
+@pytest.mark.parametrize("bias", [0.0, 40.0])  # at 40 the probability rounds to 1
+def test_a_sketched_nudge_crosses_a_linear_boundary_squarely(bias):
+    weights, rows = tensor([[3.0, 4.0], [0.0, 0.0]]), torch.randn(20, 2)
+    nudges, targets = sketched_adversarial_nudges(lambda inputs: inputs @ weights.T + tensor([bias, 0]), rows, 0.5)
+    assert_close(nudges * nudges[:, :1].sign(), tensor([[0.3, 0.4]]).expand(20, 2))
+    assert_close(targets[:, 0], (rows @ weights[0] + bias).sigmoid())
 
 
 def test_confidence_masks():

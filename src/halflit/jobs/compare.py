@@ -132,6 +132,8 @@ def _entrants(
     """A shared setting goes to the entrants that have it. All take the shortest default schedule among them."""
     if not methods or not selectors:
         raise InputError("Name at least one method and one selector.")
+    if "minutes" in shared:
+        raise InputError("A comparison gives its entrants equal steps, not minutes. Use --steps.")
     data: dict[str, Any] = {"regime": encoding.regime, "encoding": encoding.settings, "rows": rows}
     steps = min(
         choose_recipe(method.split(":")[0], selector.split(":")[0], network, shared, **data).schedule.steps

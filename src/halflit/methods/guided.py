@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 
-from halflit.guessers import Verdict, consult
+from halflit.guessers import Accuracy, Verdict, consult
 from halflit.ingredients.losses import Distance
 from halflit.ingredients.ranks import rank_within
 from halflit.methods.method import TargetMatching
@@ -21,14 +21,27 @@ class Guesses(nn.Module):
     """The memory of a guided method."""
 
     places: Tensor  # of each row in `targets`; -1 where it was not studied
-    targets: Tensor
     rows: Tensor  # the id of each row of the verdict
     verdict: Verdict | None = None
 
     def __init__(self, labels: Tensor, classes: int) -> None:
         super().__init__()
         self.register_buffer("places", torch.full_like(labels, -1))
-        self.register_buffer("targets", torch.full((1, classes), 1 / classes))
+        self.targets = torch.full((1, classes), 1 / classes, device=labels.device)
+
+    def adopt(self, rows: Tensor, verdict: Verdict) -> None:
+        self.rows, self.verdict = rows.to(self.places.device), verdict
+        self.targets = verdict.probabilities.to(self.places.device)
+        self.places[self.rows] = torch.arange(len(rows), device=self.places.device)
+
+    def get_extra_state(self) -> list[Any]:
+        return [self.rows, *self.verdict] if self.verdict else []
+
+    def set_extra_state(self, state: list[Any]) -> None:
+        if state:
+            rows, *guesses, accuracy, labelled_only = state
+            estimates = (values and Accuracy(*values) for values in (accuracy, labelled_only))
+            self.adopt(rows, Verdict._make([*guesses, *estimates]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,13 +69,10 @@ class Guided(TargetMatching):
         rows, is_validation = torch.cat([known, pool]), torch.isin(known, validation).cpu()
         points, answers = vectors(rows).cpu(), labels[known].cpu()
         kept = _without_copies(points, answers, is_validation)
-        memory.rows, classes, own = rows[kept.to(rows.device)], memory.targets.shape[1], kept[: len(known)]
+        classes, own = memory.targets.shape[1], kept[: len(known)]
         points = points if kept.all() else points[kept]
-        memory.verdict = consult(
-            points, answers[own], classes, is_validation[own], self.members, even=self.shares == "even"
-        )
-        memory.targets = memory.verdict.probabilities.to(pool.device)
-        memory.places[memory.rows] = torch.arange(len(memory.rows), device=pool.device)
+        verdict = consult(points, answers[own], classes, is_validation[own], self.members, even=self.shares == "even")
+        memory.adopt(rows[kept.to(rows.device)], verdict)
         return pool
 
     def plan(self, step: Step) -> Plan:
