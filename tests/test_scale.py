@@ -39,6 +39,14 @@ def test_stored_rows_index_as_a_tensor_does(go_large, layout):
         stored[[50]]
 
 
+def test_stored_pieces_may_differ_in_layout(go_large):
+    go_large()
+    whole = torch.rand(10, 3, 4, 2)
+    pieces = [whole[:5].contiguous(memory_format=torch.channels_last), whole[5:]]
+    assert torch.equal(collect(pieces)[:], whole)
+    assert torch.equal(collect(pieces[::-1])[:], whole.roll(5, 0))
+
+
 def data_of(kind, folder):
     if kind == "vectors":
         return blobs(60)[::2]

@@ -28,7 +28,8 @@ class StoredRows:
         weakref.finalize(self, self._file.close)
         self._count = 0
         for piece in pieces:
-            self._channels_last = _is_channels_last(piece)
+            if not self._count:  # later pieces may be laid out otherwise
+                self._channels_last = _is_channels_last(piece)
             values = (piece.permute(0, 2, 3, 1) if self._channels_last else piece).contiguous().numpy()
             self._count, self._shape, self._dtype = self._count + len(piece), values.shape[1:], values.dtype
             self.shape, unwritten = (self._count, *piece.shape[1:]), values.reshape(-1).view(np.uint8)
