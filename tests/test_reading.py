@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,20 +115,35 @@ def test_every_mode_is_decoded_as_it_is_seen():
     np.testing.assert_allclose(pixels[:, 2, 2], list(seen.values()), atol=1)
 
 
-def test_exif_rotation_is_applied():
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_exif_rotation_is_applied(tmp_path, kind):
     upright, exif = np.arange(6, dtype=np.uint8).reshape(2, 3), Image.Exif()
     exif[0x0112] = 6  # turn clockwise to view
-    files = [File("", encoded(np.rot90(upright).copy(), exif=exif))]
+    (tmp_path / "a").write_bytes(encoded(np.rot90(upright).copy(), kind, exif=exif))
+    files = [File("", tmp_path / "a")]
     assert images.sizes(files) == [(2, 3)]
     assert images.decode(files, (2, 3))[0][0, ..., 0].tolist() == upright.tolist()
 
 
-@pytest.mark.parametrize("worth_processes", [1, 10**9])
-def test_a_late_colour_image_keeps_earlier_grey_ones_intact(monkeypatch, worth_processes):
-    monkeypatch.setattr(images, "WORTH_PROCESSES", worth_processes)
+def test_damaged_exif_leaves_an_image_readable():
+    # The orientation is sound, and the resolution is text where a fraction belongs.
+    tags = struct.pack("<IH HHII HHI4s I", 8, 2, 0x0112, 3, 1, 6, 0x011A, 2, 3, b"72", 0)
+    pixels = np.zeros((2, 3), np.uint8)
+    assert images.look(encoded(pixels, "JPEG", exif=b"Exif\0\0II*\0" + tags), 9).size == (2, 3)
+    assert images.look(encoded(pixels, exif=b"Exif\0\0not tags"), 9).size == (3, 2)
+
+
+@pytest.mark.parametrize("levels", [np.float32([[np.nan, 200]]), np.int32([[0, 70_000]])])
+def test_levels_above_white_are_not_clipped(levels):
+    with pytest.raises(ValueError, match="what is white"):
+        images.look(encoded(levels, "TIFF"), 9)
+
+
+@pytest.mark.parametrize("processes", [True, False])
+def test_a_late_colour_image_keeps_earlier_grey_ones_intact(processes):
     grey, _ = stripes(300)
     contents = [*map(encoded, grey), b"broken", encoded(Image.new("RGB", (12, 12), "blue"))]
-    pixels, unreadable = images.decode([File("name", content) for content in contents], (12, 12))
+    pixels, unreadable = images.decode([File("name", content) for content in contents], (12, 12), processes=processes)
     assert (pixels[:300] == grey[..., None]).all()
     assert pixels[301, 0, 0].tolist() == [0, 0, 255]
     assert list(unreadable) == [300]

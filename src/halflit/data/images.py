@@ -1,14 +1,14 @@
 """Image files to uint8 pixels, as a person sees them."""
 
-import io
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from halflit.data import limits
-from halflit.data.media import IMAGE_FORMATS, Content, File
+from halflit.data.media import IMAGE_FORMATS, Content, File, opened
 from halflit.progress import SILENT, Listener
 
 CHUNK = 256
@@ -34,64 +34,62 @@ def decode(
 
     starts = range(0, len(files), CHUNK)
     workers = Parallel(-1, prefer="processes" if processes else "threads", return_as="generator")
-    jobs = (delayed(_decode_chunk)([file.content for file in files[start : start + CHUNK]], size) for start in starts)
+    jobs = (delayed(_decode_chunk)(files[start : start + CHUNK], size) for start in starts)
     pixels = np.zeros((len(files), *size, 1), np.uint8)
     failures: dict[int, str] = {}
     for start, (chunk, reasons) in zip(starts, workers(jobs), strict=True):
         if chunk.shape[-1] > pixels.shape[-1]:
             pixels = pixels.repeat(3, axis=-1)
         pixels[start : start + len(chunk)] = chunk
-        failures |= {start + row: f"{files[start + row].name} ({reason})" for row, reason in reasons.items()}
+        failures |= {start + row: reason for row, reason in reasons.items()}
         listener.advance("Reading images", start + len(chunk), len(files))
     return pixels, failures
 
 
 def look(content: Content, side: int) -> Image.Image:
     """Grey or RGB. A large JPEG is decoded at a reduced scale that keeps twice `side` pixels each way."""
-    try:
-        with _open(content) as image:
-            image.draft(None, (2 * side,) * 2)
+    with _open(content) as image:
+        image.draft(None, (2 * side,) * 2)
+        image.load()
+        with suppress(Exception):  # damaged EXIF; Pillow turns the image before it rewrites the other tags
             ImageOps.exif_transpose(image, in_place=True)
-            return _as_seen(image)
-    except UnidentifiedImageError:
-        raise ValueError("empty, or not an image in a supported format") from None
+        return _as_seen(image)
 
 
-def _decode_chunk(contents: list[Content], size: tuple[int, int]) -> tuple[np.ndarray, dict[int, str]]:
-    pixels, reasons = np.zeros((len(contents), 3, *size), np.uint8), {}
-    for row, content in enumerate(contents):
+def _decode_chunk(files: Sequence[File], size: tuple[int, int]) -> tuple[np.ndarray, dict[int, str]]:
+    pixels, failures = np.zeros((len(files), 3, *size), np.uint8), {}
+    for row, file in enumerate(files):
         try:
-            image = look(content, max(size)).resize(size[::-1], Image.Resampling.BILINEAR)
+            image = look(file.content, max(size)).resize(size[::-1], Image.Resampling.BILINEAR)
             pixels[row] = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
         except Exception as error:  # Pillow's decoders raise many kinds
-            reasons[row] = getattr(error, "strerror", None) or str(error)
+            failures[row] = file.failure(error)
     grey = (pixels == pixels[:, :1]).all()
-    return pixels[:, : 1 if grey else 3].transpose(0, 2, 3, 1), reasons
+    return pixels[:, : 1 if grey else 3].transpose(0, 2, 3, 1), failures
 
 
-def _open(content: Content) -> Image.Image:
-    if isinstance(content, Image.Image):
-        return content.copy()
-    if isinstance(content, np.ndarray):
-        return Image.fromarray(content)
+@contextmanager
+def _open(content: Content) -> Iterator[Image.Image]:
+    if not isinstance(content, Path | bytes):
+        yield Image.fromarray(content) if isinstance(content, np.ndarray) else content.copy()
+        return
     try:
-        image = Image.open(io.BytesIO(content) if isinstance(content, bytes) else content, formats=IMAGE_FORMATS)
+        # Given a path, Pillow would map an uncompressed TIFF, and scramble one that is rotated.
+        with opened(content) as stream, Image.open(stream, formats=IMAGE_FORMATS) as image:
+            limits.require_within(limits.PIXELS, image.width * image.height, "it", "pixels")
+            yield image
+    except UnidentifiedImageError:
+        raise ValueError("empty, or not an image in a supported format") from None
     except Image.DecompressionBombError:  # Pillow's own limit, which is a little higher
         raise ValueError(f"it has too many pixels, and the limit is {limits.PIXELS:,}") from None
-    with ExitStack() as refused:
-        refused.enter_context(image)
-        limits.require_within(limits.PIXELS, image.width * image.height, "it", "pixels")
-        refused.pop_all()
-    return image
 
 
 def _as_seen(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
-    elif image.mode == "F":
-        if np.asarray(image).max() > 1:
-            raise ValueError("its floating-point pixels go above 1, so it is not known what is white")
-        image = Image.fromarray((np.asarray(image) * 255).round().clip(0, 255).astype(np.uint8))
+    if image.mode.startswith("I") or image.mode == "F":  # deep grey, which `convert` would clip
+        levels, white = np.nan_to_num(np.asarray(image)), 1 if image.mode == "F" else 65535
+        if levels.max() > white:
+            raise ValueError(f"its pixels go above {white:,}, so it is not known what is white")
+        image = Image.fromarray((levels * (255 / white)).round().clip(0, 255).astype(np.uint8))
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("L" if image.mode == "L" else "RGB")
