@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from halflit import InputError
-from halflit.data import File, Layout, images, read
+from halflit.data import File, Layout, audio, images, read
 from halflit.data.kinds import as_files
 from halflit.data.labels import clean_labels
 from samples import Notices, encoded, image_table, stripes, write_folder
@@ -147,3 +147,10 @@ def test_a_late_colour_image_keeps_earlier_grey_ones_intact(processes):
     assert (pixels[:300] == grey[..., None]).all()
     assert pixels[301, 0, 0].tolist() == [0, 0, 255]
     assert list(unreadable) == [300]
+
+
+def test_an_image_given_for_a_sound_is_named():
+    file = File("row 0", Image.new("L", (2, 2)))
+    assert audio.durations([file]) == []
+    with pytest.raises(ValueError, match="an image or an array"):
+        audio.listen(file, None)

@@ -1,7 +1,6 @@
 """Audio files to mono samples."""
 
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +12,6 @@ def listen(file: File, rate: int | None) -> np.ndarray:
     """Float32 samples at `rate`, or else at the file's own, averaged over the channels."""
     import soundfile
 
-    assert isinstance(file.content, Path | bytes)
     try:
         with opened(file.content) as stream, soundfile.SoundFile(stream) as sound:
             own_rate = sound.samplerate
@@ -38,7 +36,6 @@ def durations(files: list[File]) -> list[float]:
 
     found = []
     for file in files:
-        assert isinstance(file.content, Path | bytes)
-        with suppress(OSError, soundfile.LibsndfileError), opened(file.content) as stream:
+        with suppress(OSError, ValueError, soundfile.LibsndfileError), opened(file.content) as stream:
             found.append(soundfile.info(stream).duration)
     return found

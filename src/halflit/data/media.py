@@ -103,7 +103,9 @@ def name_skipped(unreadable: dict[int, str], listener: Listener) -> None:
         listener.notice(f"Skipped, as unreadable: {first_few(unreadable.values())}.")
 
 
-def opened(content: Path | bytes) -> Any:
+def opened(content: Content) -> Any:
+    if not isinstance(content, Path | bytes):
+        raise ValueError("it is an image or an array, not a file")
     return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
 
