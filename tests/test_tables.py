@@ -1,5 +1,7 @@
 """Tables as people save them, and what is made of their columns."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -270,3 +272,31 @@ def test_a_one_row_file_takes_the_decimal_mark_of_training(halflit, tmp_path):
     halflit("fit", written(tmp_path, f"a\tlabel\n{rows}", "t.tsv"), "--out", tmp_path / "run", "--steps", 99)
     halflit("predict", tmp_path / "run", written(tmp_path, "a\tb\n1,234\tx\n", "new.tsv"), "--out", tmp_path / "p.csv")
     assert pd.read_csv(tmp_path / "p.csv").label.tolist() == ["low"]
+
+
+def as_lines(tmp_path, **columns):
+    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    return written(tmp_path, "\n".join(map(json.dumps, rows)), "t.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([[[1, 2], [3]], [[4]]], "category"),
+        ([[1, [2]], [3]], "category"),
+        ([[[0, 5, "name"]], []], "category"),
+        ([[], []], "constant"),
+        ([[1.5, None], [2, 3]], "vector"),
+    ],
+)
+def test_lists_of_any_shape_have_a_kind(tmp_path, cells, kind):
+    assert kinds_in(read(as_lines(tmp_path, x=[0.5, 0.7], lists=cells)).inputs)["lists"] == kind
+    with pytest.raises(InputError, match="holds lists"):
+        read(as_lines(tmp_path, x=[0.5, 0.7], label=cells))
+
+
+def test_an_empty_list_is_a_missing_vector(tmp_path):
+    rows = understood(as_lines(tmp_path, point=[[], [1, 2], [3, None], [1, 4]]))[2]
+    torch.testing.assert_close(rows, understood(as_lines(tmp_path, point=[None, [1, 2], [3, np.nan], [1, 4]]))[2])
+    with pytest.raises(InputError, match=r"Row 2 .* 2 finite numbers"):
+        understood(as_lines(tmp_path, point=[[], [1, 2], [3]]))

@@ -12,7 +12,7 @@ import pandas as pd
 from PIL import Image
 
 from halflit.data.limits import check_cells, check_columns
-from halflit.data.media import File, as_pixels, medium_by_name
+from halflit.data.media import File, as_pixels, is_picture, medium_by_name
 from halflit.errors import InputError, first_few
 
 NAMELESS = ""  # the one column of a list or a folder
@@ -49,7 +49,7 @@ def as_frame(X: Any, *, images_too: bool = False) -> pd.DataFrame | None:
     rows = list(X)
     present = [row for row in rows[:: len(rows) // SAMPLE + 1] if row is not None]
     if any(
-        isinstance(row, str | bytes | dict | os.PathLike | File | Image.Image) or _is_picture(row) for row in present
+        isinstance(row, str | bytes | dict | os.PathLike | File | Image.Image) or is_picture(row) for row in present
     ):
         check_cells(frame := nameless(rows), "X")
         return frame
@@ -107,11 +107,7 @@ def holds_files(cells: pd.Series) -> bool:
             return bool(medium_by_name(cell)) and "://" not in cell
         if isinstance(cell, dict):
             return not cell.keys().isdisjoint({"bytes", "path"})
-        return isinstance(cell, bytes | os.PathLike | File | Image.Image) or _is_picture(cell)
+        return isinstance(cell, bytes | os.PathLike | File | Image.Image) or is_picture(cell)
 
     sample = [] if pd.api.types.is_numeric_dtype(cells) else sample_of(cells, 100)
     return 2 * sum(map(is_file, sample)) > len(sample)
-
-
-def _is_picture(cell: Any) -> bool:
-    return getattr(cell, "ndim", 0) > 1 or (isinstance(cell, list) and any(isinstance(x, list) for x in cell[:1]))

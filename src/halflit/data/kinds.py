@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from numbers import Real
 from statistics import fmean
 from typing import Any, Literal
 
@@ -34,7 +35,7 @@ def kind_of(cells: pd.Series, *, alone: bool = False, keep_ids: bool = False) ->
         if _names_files(sample, alone):
             return medium_of(as_files(sample.iloc[:20]))
         if all(_is_vector(cell) for cell in sample):
-            return "vector"
+            return "vector" if any(map(len, sample)) else "constant"
     if pd.api.types.is_bool_dtype(cells):
         return "category" if cells.nunique(dropna=False) > 1 else "constant"
     if pd.api.types.is_numeric_dtype(cells):
@@ -106,7 +107,10 @@ def _names_files(sample: pd.Series, alone: bool) -> bool:
 def _is_vector(cell: Any) -> bool:
     if isinstance(cell, str):
         return bool(re.fullmatch(r"\s*\[[-+\d.eE,\s]*\d[-+\d.eE,\s]*\]\s*", cell))
-    return isinstance(cell, list | tuple | np.ndarray) and np.asarray(cell).dtype.kind in "biuf"
+    if isinstance(cell, np.ndarray) and cell.dtype != object:
+        return cell.ndim > 0 and cell.dtype.kind in "biuf"
+    is_list = isinstance(cell, list | tuple | np.ndarray)
+    return is_list and all(issubclass(kind, Real | np.bool_ | None) for kind in set(map(type, cell)))
 
 
 def _are_codes(sample: pd.Series, name: str) -> bool:

@@ -69,10 +69,18 @@ def as_file(cell: Any, name: str, folder: Path = Path()) -> File:
         return File(str(folder / cell), folder / cell)
     if isinstance(cell, File):
         return cell
-    if not isinstance(cell, Image.Image) and np.ndim(cell) > 1:
+    if is_picture(cell):
         pixels = as_pixels(np.asarray(cell)[None])[0]
         return File(name, pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
     return File(name, cell if isinstance(cell, bytes | Image.Image) else b"")
+
+
+def is_picture(cell: Any) -> bool:
+    """Whether it is a grid of numbers. Nested lists may be outlines or spans of text instead."""
+    if isinstance(cell, list) and cell and isinstance(cell[0], list):
+        with suppress(ValueError):  # rows of unequal length
+            return np.asarray(cell).dtype.kind in "biuf"
+    return getattr(cell, "ndim", 0) > 1
 
 
 def as_pixels(array: np.ndarray) -> np.ndarray:

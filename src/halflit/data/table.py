@@ -24,7 +24,7 @@ def as_examples(
     label, identifier = find_column(table, layout.label or "label"), find_column(table, layout.id or "id")
     if layout.id and identifier is None:
         listener.notice(f"{source} has no column {layout.id!r}, so its ids are row numbers.")
-    if label and any(np.ndim(cell) or isinstance(cell, dict) for cell in sample_of(table[label])):
+    if label and any(isinstance(cell, list | np.ndarray | dict) for cell in sample_of(table[label])):
         raise InputError(f"The column {label!r} of {source} holds lists or records. Each row takes one label.")
 
     inputs = table[_chosen(source, table, layout, label, listener)]

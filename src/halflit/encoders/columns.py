@@ -113,7 +113,8 @@ class Vector(Column):
 
     @classmethod
     def fit(cls, cells: pd.Series) -> Self:
-        return cls(str(cells.name), "vector", _as_vector(sample_of(cells).iloc[0]).size)
+        sizes = (_as_vector(cell).size for cell in sample_of(cells))
+        return cls(str(cells.name), "vector", next(filter(None, sizes), 1))
 
     def read(self, cells: pd.Series, reading: Reading) -> Matrix:
         return Matrix((len(cells), self.width), lambda rows: self._stacked(cells.iloc[rows]))
@@ -122,7 +123,8 @@ class Vector(Column):
         vectors, present = np.full((len(cells), self.width), np.nan, np.float32), np.flatnonzero(~is_blank(cells))
         for place, cell in zip(present, cells.to_numpy(object)[present], strict=True):
             vector = _as_vector(cell)
-            vectors[place] = vector if vector.shape == (self.width,) else np.inf
+            if vector.size:
+                vectors[place] = vector if vector.shape == (self.width,) else np.inf
         if len(wrong := cells.index[np.isinf(vectors).any(1)]):
             raise InputError(
                 f"Row {wrong[0]} of the column {self.name!r} is not a list of {self.width} finite numbers. "
@@ -193,4 +195,4 @@ def _as_vector(cell: Any) -> np.ndarray:
     try:
         return np.asarray(json.loads(cell) if isinstance(cell, str) else cell, np.float32)
     except (ValueError, TypeError):
-        return np.zeros(0)
+        return np.full(1, np.inf)
