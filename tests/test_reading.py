@@ -154,3 +154,11 @@ def test_an_image_given_for_a_sound_is_named():
     assert audio.durations([file]) == []
     with pytest.raises(ValueError, match="an image or an array"):
         audio.listen(file, None)
+
+
+def test_ids_in_bytes_are_text(tmp_path):
+    ids = ["é".encode(), b"\xff"]
+    pd.DataFrame({"id": ids, "x": [1, 2]}).to_parquet(tmp_path / "t.parquet")
+    np.savez(tmp_path / "t.npz", X=np.zeros((2, 2)), id=ids)
+    assert read(tmp_path / "t.parquet").ids.tolist() == read(tmp_path / "t.npz").ids.tolist() == ["é", "\\xff"]
+    assert read(tmp_path / "t.parquet").columns == ["x"]

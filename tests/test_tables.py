@@ -300,3 +300,9 @@ def test_an_empty_list_is_a_missing_vector(tmp_path):
     torch.testing.assert_close(rows, understood(as_lines(tmp_path, point=[None, [1, 2], [3, np.nan], [1, 4]]))[2])
     with pytest.raises(InputError, match=r"Row 2 .* 2 finite numbers"):
         understood(as_lines(tmp_path, point=[[], [1, 2], [3]]))
+
+
+def test_odd_names_and_half_an_emoji(tmp_path):
+    columns = {"": [7, 8], "self": ["1,5", "2,5"], "text": ["so good \ud83d", "so bad"]}
+    inputs = read(as_lines(tmp_path, **columns)).inputs
+    assert inputs.iloc[0].to_dict() == {"column 1": 7, "self": "1.5", "text": "so good ?"}

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -56,6 +57,16 @@ def as_frame(X: Any, *, images_too: bool = False) -> pd.DataFrame | None:
     if any(isinstance(cell, str) for row in present if np.ndim(row) for cell in row):
         return as_frame(pd.DataFrame(list(map(list, rows))))
     return None
+
+
+def named(header: Iterable[str]) -> list[str]:
+    """A file's blank headings, such as that of pandas' row numbers, as `column 1`."""
+    return [name or f"column {number}" for number, name in enumerate(header, 1)]
+
+
+def id_text(cell: Any) -> Any:
+    """An id in bytes, such as a binary UUID, is text and no file."""
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell
 
 
 def name_key(name: Any) -> str:

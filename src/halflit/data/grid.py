@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from halflit.data.dates import look_like_dates
-from halflit.data.frames import is_blank, name_key
+from halflit.data.frames import is_blank, name_key, named
 from halflit.data.numbers import NO_VALUE, as_numbers, texts
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
@@ -38,8 +38,7 @@ def below_header(path: Path, grid: pd.DataFrame, listener: Listener) -> pd.DataF
     """`grid` begins with its header."""
     filled = ~grid.apply(is_blank)
     grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
-    names = [str(cell).strip() or f"column {number}" for number, cell in enumerate(grid.iloc[0], 1)]
-    table = grid.iloc[1:].set_axis(names, axis=1)
+    table = grid.iloc[1:].set_axis(named(str(cell).strip() for cell in grid.iloc[0]), axis=1)
     if len(table) > 3 and table.shape[1] > 2:
         if _ends_in_totals(table):
             listener.notice(f"Left out, as it holds totals: the last row of {path.name}.")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from halflit.data.examples import Examples, Layout
-from halflit.data.frames import objects
+from halflit.data.frames import id_text, objects
 from halflit.data.limits import check_packing, check_rows
 from halflit.errors import InputError, first_few
 from halflit.scratch import is_large, mapped
@@ -45,11 +45,12 @@ def read_npz(path: Path, layout: Layout) -> Examples:
     labels = arrays[label].ravel().tolist() if label in arrays else [None] * len(inputs)
     if any(isinstance(value, float) and value % 1 > 0 for value in labels):
         raise InputError(f"{label} in {path} holds continuous values, not classes. Use whole numbers or text.")
+    ids = objects([str(id_text(cell)) for cell in arrays[identifier].ravel()]) if identifier in arrays else None
     return Examples(
         source=path,
         inputs=inputs,
         labels=objects([None if value == -1 else value for value in labels]),
-        ids=arrays[identifier].ravel().astype(str).astype(object) if identifier in arrays else np.arange(len(inputs)),
+        ids=np.arange(len(inputs)) if ids is None else ids,
         why_unlabelled=f"Save an array {label} beside X, with a class for a few rows and -1 for the rest.",
     )
 

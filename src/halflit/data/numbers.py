@@ -38,7 +38,7 @@ def with_decimal_points(source: Path, table: pd.DataFrame, usual: str | None) ->
     numeric = [name for name, fit in marked.items() if 2 * fit.any(axis=1).sum() > (typed[name] != "").sum()]
     clear = {name: _clear_mark(fit) for name, fit in marked.items()}
     of_file = {clear[name] for name in numeric} - {None}
-    shown, rewritten = of_file.pop() if len(of_file) == 1 else None, {}
+    shown, rewritten = of_file.pop() if len(of_file) == 1 else None, table.copy(deep=False)
     for name, fit in marked.items():
         mark = clear[name] or shown or usual
         cells = typed[name]
@@ -52,7 +52,7 @@ def with_decimal_points(source: Path, table: pd.DataFrame, usual: str | None) ->
         plain = _with_points(cells, fit, mark or ".")
         if (changed := plain != cells).any():
             rewritten[name] = table[name].mask(changed, plain)
-    return table.assign(**rewritten), shown
+    return rewritten, shown
 
 
 def as_numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:

@@ -35,6 +35,8 @@ def read_records(path: Path) -> pd.DataFrame:
 def _flat(record: dict, prefix: str = "") -> dict:
     cells: dict = {}
     for name, cell in record.items():
+        if isinstance(cell, str):  # JSON allows half an emoji, as in a text that was cut short
+            cell = cell.encode(errors="replace").decode()
         is_group = isinstance(cell, dict) and not cell.keys() >= {"bytes", "path"}
         cells |= _flat(cell, f"{prefix}{name}.") if is_group else {prefix + name: cell}
     return cells

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from halflit.data.examples import Examples, Layout
-from halflit.data.frames import check_table, find_column, holds_files, is_blank, objects, sample_of
+from halflit.data.frames import check_table, find_column, holds_files, id_text, is_blank, named, objects, sample_of
 from halflit.data.media import as_file
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
@@ -20,17 +20,21 @@ def as_examples(
     """`origins` has the file of each row. Paths in cells are relative to it."""
     if not len(table):
         raise InputError(f"{source} has no rows.")
+    table.columns = named(table.columns)
     check_table(table, str(source))
     label, identifier = find_column(table, layout.label or "label"), find_column(table, layout.id or "id")
     if layout.id and identifier is None:
         listener.notice(f"{source} has no column {layout.id!r}, so its ids are row numbers.")
+    if identifier and table[identifier].dtype == object:
+        table[identifier] = objects([id_text(cell) for cell in table[identifier]])
     if label and any(isinstance(cell, list | np.ndarray | dict) for cell in sample_of(table[label])):
         raise InputError(f"The column {label!r} of {source} holds lists or records. Each row takes one label.")
 
-    inputs = table[_chosen(source, table, layout, label, listener)]
+    inputs = table[_chosen(source, table, layout, label, listener)].copy(deep=False)
     files = {name: _files(inputs[name], origins, listener) for name in inputs if holds_files(inputs[name])}
     files = {name: cells for name, cells in files.items() if cells is not None}
-    inputs = inputs.assign(**files)
+    for name, cells in files.items():
+        inputs[name] = cells
     if identifier in inputs and identifier not in files and not layout.inputs and inputs.shape[1] > 1:
         inputs = inputs.drop(columns=identifier)
         listener.notice(f"The column {identifier!r} of {source.name} names the rows, and is not a feature.")
