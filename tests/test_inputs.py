@@ -18,7 +18,7 @@ def test_placeholders_are_classes_beside_blanks_and_ambiguous_without(halflit, t
         ).stderr
 
     assert "Classes: -1 (3), NA (3), None (3)." in fit(["NA", "None", "-1", ""] * 3)
-    for marker in ["NA", "null", "?", "-1"]:
+    for marker in ["NA", "#N/A", "null", "?", "-1"]:
         assert f"--missing-label={marker!r}" in fit(["a", "b", marker] * 4, status=2)
     assert "8 labelled and 4 unlabelled" in fit(["a", "b", "?"] * 4, "--missing-label=?")
     assert "? (4)" in fit(["a", "b", "?"] * 4, "--missing-label=")

@@ -45,6 +45,7 @@ SAVED = {
     "short rows.csv": CSV.replace(",\n", "\n").encode(),
     "totals.csv": f"{CSV}Total,99,99,,,\n".encode(),
     "units.csv": CSV.replace("\n", "\n,EUR,(a year),,,\n", 1).encode(),
+    "no units.csv": CSV.replace("\n", "\n,-,-,,,\n", 1).encode(),
     "fenced.csv": f"```csv\n{CSV}```\n".encode(),
     "index.csv": TABLE.to_csv().encode(),
     "american.csv": with_dates("%m/%d/%Y").encode(),

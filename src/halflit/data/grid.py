@@ -59,10 +59,10 @@ def _ends_in_totals(table: pd.DataFrame) -> bool:
 
 
 def _holds_units(row: pd.Series, below: pd.DataFrame) -> bool:
-    """Whether its only cells are words that stand above numbers or dates."""
+    """Whether its only cells are dashes, or words that stand above numbers or dates."""
     written = texts(row).reset_index(drop=True)
-    written = written[~written.str.lower().isin(NO_VALUE)]
-    is_words = len(written) > 0 and not written.str.match(r"\W*\d").any()
+    has_dash, written = (written == "-").any(), written[~written.str.lower().isin(NO_VALUE)]
+    is_words = (has_dash or len(written) > 0) and not written.str.match(r"\W*\d").any()
     return is_words and all(_holds_measures(below.iloc[:, place]) for place in written.index)
 
 

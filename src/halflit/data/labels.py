@@ -16,7 +16,7 @@ from halflit.data.frames import objects
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
-PLACEHOLDERS = {"na", "n/a", "nan", "null", "none", "?", "-1"}
+PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-1"}
 
 
 def label_text(value: Any) -> str | None:
