@@ -162,3 +162,11 @@ def test_ids_in_bytes_are_text(tmp_path):
     np.savez(tmp_path / "t.npz", X=np.zeros((2, 2)), id=ids)
     assert read(tmp_path / "t.parquet").ids.tolist() == read(tmp_path / "t.npz").ids.tolist() == ["é", "\\xff"]
     assert read(tmp_path / "t.parquet").columns == ["x"]
+
+
+def test_one_file_does_not_stand_for_its_folder(photos, tmp_path):
+    with pytest.raises(InputError, match=r"000.png is read as part of"):
+        read(photos).with_pool(read(photos / "across/000.png"))
+    (tmp_path / "export.txt").write_text("x\tlabel\n1\ta\n")
+    with pytest.raises(InputError, match=r"export.txt has no labels.*\.tsv"):
+        read(tmp_path / "export.txt").require_labels()

@@ -69,7 +69,8 @@ def _read_file(path: Path, layout: Layout, expected: list[str], listener: Listen
         case ".jsonl" | ".ndjson" | ".json":
             table = read_records(path)
         case _ if medium_by_name(path.name):
-            return read_folder(path.parent, [path.name], listener)
+            cure = "It is one example. Give a folder of classes, or a table with a name that ends in .csv or .tsv."
+            return replace(read_folder(path.parent, [path.name], listener), source=path, why_unlabelled=cure)
         case _:
             raise InputError(
                 f"{path} is not a form that halflit reads. Give a folder, or a .csv, .tsv, .xlsx, .parquet, .jsonl or "
