@@ -307,3 +307,13 @@ def test_odd_names_and_half_an_emoji(tmp_path):
     columns = {"": [7, 8], "self": ["1,5", "2,5"], "text": ["so good \ud83d", "so bad"]}
     inputs = read(as_lines(tmp_path, **columns)).inputs
     assert inputs.iloc[0].to_dict() == {"column 1": 7, "self": "1.5", "text": "so good ?"}
+
+
+def test_vectors_as_numpy_prints_them(tmp_path):
+    def saved(cells):
+        return understood(written(tmp_path, pd.DataFrame({"point": cells, "label": "a"}).to_csv(index=False)))[2]
+
+    vectors = np.arange(120).reshape(3, 40) / 4
+    assert torch.equal(saved(list(vectors)), saved(vectors.tolist()))
+    with pytest.raises(InputError, match="whole lists"):
+        saved([np.zeros(2000), np.ones(2000)])  # printed with a gap

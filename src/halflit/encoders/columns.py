@@ -114,7 +114,7 @@ class Vector(Column):
     @classmethod
     def fit(cls, cells: pd.Series) -> Self:
         sizes = (_as_vector(cell).size for cell in sample_of(cells))
-        return cls(str(cells.name), "vector", next(filter(None, sizes), 1))
+        return cls(str(cells.name), "vector", next(filter(None, sizes), 0))
 
     def read(self, cells: pd.Series, reading: Reading) -> Matrix:
         return Matrix((len(cells), self.width), lambda rows: self._stacked(cells.iloc[rows]))
@@ -128,7 +128,7 @@ class Vector(Column):
         if len(wrong := cells.index[np.isinf(vectors).any(1)]):
             raise InputError(
                 f"Row {wrong[0]} of the column {self.name!r} is not a list of {self.width} finite numbers. "
-                "Give lists of one length, or leave the column out with --columns."
+                "Give whole lists of one length, or leave the column out with --columns."
             )
         return vectors
 
@@ -192,7 +192,10 @@ def _category_keys(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _as_vector(cell: Any) -> np.ndarray:
+    """Infinite where it is no list of numbers. Text has commas as JSON does, or just spaces as NumPy prints it."""
     try:
-        return np.asarray(json.loads(cell) if isinstance(cell, str) else cell, np.float32)
+        if isinstance(cell, str):
+            cell = json.loads(cell) if "," in cell else list(map(float, cell.strip().strip("[]").split()))
+        return np.asarray(cell, np.float32)
     except (ValueError, TypeError):
         return np.full(1, np.inf)
