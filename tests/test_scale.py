@@ -3,6 +3,7 @@
 import errno
 import tempfile
 import tracemalloc
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 import torch
 
 from halflit import Classifier, scratch
-from halflit.data import read
+from halflit.data import File, read
 from halflit.errors import InputError
 from halflit.rows import StoredRows, collect
 from samples import blobs, mixed_table, reviews, stripes, write_folder, write_sounds
@@ -151,3 +152,13 @@ def test_the_callers_torch_modes_make_no_difference(tmp_path):
         assert torch.get_default_dtype() == torch.float64
     finally:
         torch.set_default_dtype(torch.float32)
+
+
+def test_a_long_recording_is_hashed_in_pieces(tmp_path):
+    (path := tmp_path / "long.wav").write_bytes(content := bytes(4 << 20))
+    tracemalloc.start()
+    try:
+        assert File("", path).digest() == sha256(content).digest()
+        assert tracemalloc.get_traced_memory()[1] < len(content) / 2
+    finally:
+        tracemalloc.stop()

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any, Literal
 
@@ -43,6 +44,12 @@ class File:
             return self.content
         image = Image.fromarray(self.content) if isinstance(self.content, np.ndarray) else self.content
         return repr((image.mode, image.size, image.getpalette(), image.info)).encode() + image.tobytes()
+
+    def digest(self) -> bytes:
+        if not isinstance(self.content, Path):
+            return sha256(self.read()).digest()
+        with self.content.open("rb") as stream:  # a long recording may be larger than memory
+            return file_digest(stream, "sha256").digest()
 
     def failure(self, error: Exception) -> str:
         return f"{self.name} ({getattr(error, 'strerror', None) or error})"

@@ -1,11 +1,11 @@
 """Bytes to text."""
 
 import unicodedata
-from pathlib import Path
+from os import SEEK_END
 from typing import Any
 
 from halflit.data import limits
-from halflit.data.media import File
+from halflit.data.media import File, opened
 
 # What Windows and spreadsheets save. Detection cannot tell more single-byte code pages apart in a short file.
 ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 gb18030 big5 cp932 cp949".split()  # noqa: SIM905
@@ -21,11 +21,15 @@ def decode_text(content: bytes) -> str:
 
 def as_text(cell: Any) -> str:
     """A cell's text, or that of the file it names. Line ends and typography make no difference."""
-    if isinstance(cell, File) and isinstance(cell.content, Path | bytes):
-        size = cell.content.stat().st_size if isinstance(cell.content, Path) else len(cell.content)
-        limits.require_within(limits.CHARACTERS, size, "it", "bytes")
-    text = decode_text(cell.read()) if isinstance(cell, File) else str(cell)
+    text = _text_in(cell) if isinstance(cell, File) else str(cell)
     text = unicodedata.normalize("NFC", "\n".join(text.splitlines())).translate(TYPOGRAPHY).strip()
     if isinstance(cell, File) and not text:
         raise ValueError("empty")
     return text.encode(errors="replace").decode()  # a lone surrogate, which JSON allows, stops tokenisers
+
+
+def _text_in(file: File) -> str:
+    with opened(file.content) as stream:
+        limits.require_within(limits.CHARACTERS, stream.seek(0, SEEK_END), "it", "bytes")
+        stream.seek(0)
+        return decode_text(stream.read())

@@ -141,7 +141,7 @@ def _pooled(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 
 
 def _key(item: str | File) -> bytes:
-    return sha256(item.read() if isinstance(item, File) else item.encode()).digest()
+    return item.digest() if isinstance(item, File) else sha256(item.encode()).digest()
 
 
 def _has_changed(item: str | File, key: bytes) -> bool:
