@@ -12,7 +12,8 @@ from PIL import Image
 from halflit.data import File, read
 from halflit.data.audio import listen
 from halflit.data.images import look, sizes
-from halflit.data.kinds import kind_of, match_columns
+from halflit.data.kinds import kind_of
+from halflit.data.matching import match_columns
 from halflit.data.numbers import as_numbers
 from samples import encoded
 
@@ -112,4 +113,4 @@ def test_full_width_digits_are_numbers():
 
 def test_a_column_does_not_stand_in_for_its_neighbour():
     frame = pd.DataFrame({"front": [encoded(np.zeros((4, 4), np.uint8))] * 2})
-    assert match_columns(frame, {"front": "image", "back": "image"}) == {"front": "front", "back": None}
+    assert match_columns(frame, {"front": "image", "back": "image"})[1] == ["back"]

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from halflit.data.frames import NAMELESS, find_column, objects
-from halflit.data.kinds import UNUSED, kind_in, kinds_in, match_columns
+from halflit.data.frames import NAMELESS, objects
+from halflit.data.kinds import kind_in
+from halflit.data.matching import columns_like
 from halflit.errors import InputError, first_few
 from halflit.scratch import is_large, mapped, slices
 
@@ -86,15 +87,9 @@ class Examples:
         """These inputs under the names of `other`'s columns. Those that it does not learn from may be absent."""
         own, wanted = self.inputs, other.inputs
         if isinstance(own, pd.DataFrame) and isinstance(wanted, pd.DataFrame):
-            found = {name: find_column(own, name) for name in wanted}
-            absent = []
-            if None in found.values():  # only then are the kinds worth finding
-                needed = match_columns(
-                    own, {name: kind for name, kind in kinds_in(wanted).items() if kind not in UNUSED}
-                )
-                found, absent = found | needed, [name for name, source in needed.items() if source is None]
+            table, absent = columns_like(own, wanted)
             if not absent:
-                return pd.DataFrame({name: own[source] for name, source in found.items() if source is not None})
+                return table
             if NAMELESS not in (*own, *wanted):
                 raise InputError(
                     f"{self.source} lacks columns that {other.source} has: {first_few(map(repr, absent))}. "

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping
 from numbers import Real
 from statistics import fmean
 from typing import Any, Literal
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from halflit.data.dates import look_like_dates
-from halflit.data.frames import NAMELESS, find_column, holds_files, is_blank, sample_of
+from halflit.data.frames import NAMELESS, holds_files, is_blank, sample_of
 from halflit.data.media import File, as_file, medium_of
 from halflit.data.numbers import as_numbers, texts
 
@@ -64,25 +63,6 @@ def kinds_in(frame: pd.DataFrame, *, keep_ids: bool = False) -> dict[str, Kind]:
         if kind == "id" and not ID_NAME.search(name) and kind_of(frame[name], alone=True) == "text"
     ]
     return kinds | {real[0]: kind_of(frame[real[0]], alone=True)} if len(real) == 1 else kinds
-
-
-def match_columns(frame: pd.DataFrame, kinds: Mapping[str, str]) -> dict[str, str | None]:
-    """For each wanted column, the one of `frame` that has its name or stands in for it, if any."""
-    found = {name: find_column(frame, name) for name in kinds}
-    if len(absent := [name for name, source in found.items() if source is None]) == 1:
-        stand_in = _sole_column(frame, kinds[absent[0]], absent[0])
-        found[absent[0]] = None if stand_in in found.values() else stand_in
-    return found
-
-
-def _sole_column(frame: pd.DataFrame, kind: str, name: str) -> str | None:
-    """The column that stands in for an absent one: that of a list or folder, or the only one of files of this kind."""
-    if kind not in ("text", "image", "audio") or (kind == "text" and NAMELESS not in (name, *frame)):
-        return None
-    alike = [
-        other for other, own in kinds_in(frame).items() if own in (kind, "constant" if other == NAMELESS else kind)
-    ]
-    return alike[0] if len(alike) == 1 else None
 
 
 def as_files(cells: pd.Series) -> list[File]:

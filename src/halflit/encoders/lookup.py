@@ -5,15 +5,16 @@ from typing import Any
 import pandas as pd
 
 from halflit.data.frames import NAMELESS, as_frame, is_blank
-from halflit.data.kinds import as_files, match_columns, text_cells
+from halflit.data.kinds import as_files, text_cells
+from halflit.data.matching import match_columns
 from halflit.data.media import PLURALS, File
 from halflit.data.text import as_text
 from halflit.errors import InputError, first_few
 
 
 def needed_columns(frame: pd.DataFrame, kinds: dict[str, str]) -> list[pd.Series]:
-    found = match_columns(frame, kinds)
-    if absent := [name for name in kinds if found[name] is None]:
+    found, absent = match_columns(frame, kinds)
+    if absent:
         if absent == [NAMELESS]:
             raise InputError(
                 f"This model was trained on {PLURALS[kinds[NAMELESS]]}. Give a list or folder of them, or a table with "
@@ -23,7 +24,7 @@ def needed_columns(frame: pd.DataFrame, kinds: dict[str, str]) -> list[pd.Series
             f"The data lacks columns that this model was trained on: {first_few(map(repr, absent))}. "
             f"It has: {first_few(map(repr, filter(None, frame.columns)), 30) or 'no named columns'}."
         )
-    return [frame[name] for name in found.values()]
+    return list(found.values())
 
 
 def only_column(X: Any, name: str, kind: str) -> pd.Series:
