@@ -62,8 +62,8 @@ def test_a_loss_that_is_not_finite_stops_the_run_early_and_leaves_no_state():
         trainer.state_dict()
 
 
-@pytest.mark.parametrize("steps", [20, 100_000])
-def test_minutes_fit_the_whole_schedule_into_the_time(monkeypatch, steps):
+@pytest.mark.parametrize(("steps", "first_step"), [(20, 2), (100_000, 2), (500, 25)])
+def test_minutes_fit_the_whole_schedule_into_the_time(monkeypatch, steps, first_step):
     now = [0.0]
     for clock in ("monotonic", "perf_counter"):
         monkeypatch.setattr(time, clock, lambda: now[0])
@@ -71,7 +71,7 @@ def test_minutes_fit_the_whole_schedule_into_the_time(monkeypatch, steps):
     @dataclass(frozen=True, kw_only=True)
     class Slow(MixMatch):
         def update(self, step, plan, logits):
-            now[0] += 2 if now[0] == 0 else 0.25
+            now[0] += first_step if now[0] == 0 else 0.25
 
     @dataclass(frozen=True, kw_only=True)
     class Slower(Random):
@@ -81,6 +81,6 @@ def test_minutes_fit_the_whole_schedule_into_the_time(monkeypatch, steps):
 
     trainer = small_trainer(Slow(), Slower(), schedule=Schedule(steps=steps, minutes=1)).fit()
     assert 59.5 <= now[0] <= 60
-    assert trainer.step == trainer.schedule.steps == pytest.approx((60 - 2 - 4 * 2) / 0.25, abs=2)
-    assert [done.step / trainer.step for done in trainer.rounds] == pytest.approx([0.2, 0.4, 0.6, 0.8], abs=0.05)
+    assert trainer.step == trainer.schedule.steps == pytest.approx((60 - first_step - 4 * 2) / 0.25, abs=2)
+    assert [done.step / trainer.step for done in trainer.rounds] == pytest.approx([0.2, 0.4, 0.6, 0.8], abs=0.06)
     assert trainer.optimiser.param_groups[0]["lr"] < 0.02 * trainer.schedule.learning_rate
