@@ -160,7 +160,7 @@ def test_minutes_set_the_steps(halflit, tmp_path):
     command = ["fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path / "run", "--minutes"]
     assert "either" in halflit(*command, "1", "--steps", "5", status=2).stderr
     assert "above 0" in halflit(*command, "0", status=2).stderr
-    halflit(*command, "0.000001")
+    assert "The time ran out after step 1," in halflit(*command, "0.000001").stderr
     summary = json.loads((tmp_path / "run" / "summary.json").read_text())
     assert summary["settings"]["steps"] == summary["curves"]["step"][-1] == 1
 

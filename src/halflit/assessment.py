@@ -20,6 +20,7 @@ from halflit.training.inference import evaluating
 
 SAMPLE = 4000  # rows of the pool
 FEWEST_TO_CALIBRATE = 20  # the mean confidence of fewer rows says little about that of new ones
+FEWEST_TIMED_STEPS = 100
 FALLBACK = 0.25  # the weight of the guessers that trust clusters, below which a run says so; it starts at a half
 
 
@@ -81,6 +82,10 @@ def diagnose(
         found["unused_pool"] = (
             "The unlabelled rows went unused: almost none added to the loss. Lower the threshold or raise the weight, "
             "or take more steps."
+        )
+    if trainer.schedule.minutes and trainer.step < FEWEST_TIMED_STEPS:
+        found["out_of_time"] = (
+            f"The time ran out after step {trainer.step}, so the model may be barely trained. Give it more minutes."
         )
     if counts.sum() < max(3 * len(classes), 20):
         return found
