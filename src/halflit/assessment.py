@@ -16,7 +16,7 @@ from halflit.methods.guided import Guesses
 from halflit.networks.head import find_head
 from halflit.selectors.selector import sample
 from halflit.training import Progress, Trainer
-from halflit.training.inference import evaluating
+from halflit.training.inference import predict_logits
 
 SAMPLE = 4000  # rows of the pool
 FEWEST_TO_CALIBRATE = 20  # the mean confidence of fewer rows says little about that of new ones
@@ -54,9 +54,10 @@ def measure(trainer: Trainer, *, on_vectors: bool) -> tuple[Assessment, torch.Te
     found = Assessment(None, None, "", np.zeros(0, int), np.zeros((0, trainer.classes)), {}, None)
     logits = torch.zeros(0, trainer.classes)
     if verdict and on_vectors:  # another network could be much better or worse than the guesses that it was taught
-        found = _from_verdict(trainer, verdict, rows, logits := _logits(trainer, rows))
+        logits = predict_logits(trainer.model, trainer.pool, rows)
+        found = _from_verdict(trainer, verdict, rows, logits)
     elif len(trainer.validation) >= FEWEST_CHECKS:
-        logits = _logits(trainer, rows if len(rows) else trainer.validation)
+        logits = predict_logits(trainer.model, trainer.pool, rows if len(rows) else trainer.validation)
         found = found._replace(accuracy=_on_validation(trainer, logits))
         basis = f"{len(trainer.validation):,} validation rows" + _unchecked(trainer, trainer.validation)
         found = found._replace(basis=basis if found.accuracy else "the validation rows lack most of the pool's classes")
@@ -129,15 +130,9 @@ def _unchecked(trainer: Trainer, checked: torch.Tensor) -> str:
 
 def _on_validation(trainer: Trainer, pool_logits: torch.Tensor) -> Accuracy | None:
     answers = trainer.labels[trainer.validation].cpu()
-    right = _logits(trainer, trainer.validation).argmax(1) == answers
+    right = predict_logits(trainer.model, trainer.pool, trainer.validation).argmax(1) == answers
     shares = pool_logits.argmax(1).bincount(minlength=trainer.classes) + 1
     if shares[answers.unique()].sum() < LEAST_CHECKED * shares.sum():
         return None
     rate, worth = weighted_checks(right, answers, shares / shares.sum())
     return Accuracy.from_counts(rate * worth, (1 - rate) * worth)
-
-
-@torch.no_grad()
-def _logits(trainer: Trainer, rows: torch.Tensor) -> torch.Tensor:
-    with evaluating(trainer.model):
-        return torch.cat([trainer.model(trainer.pool.fetch(ids)) for ids in trainer.survey().pieces(rows)]).cpu()

@@ -42,12 +42,16 @@ def chunks(pool: Pool, ids: Tensor) -> tuple[Tensor, ...]:
 
 
 @torch.no_grad()
-def predict_probabilities(network: nn.Module, pool: Pool, listener: Listener = SILENT) -> Tensor:
-    """Class probabilities for every row, on the CPU. Never in bf16, so that machines agree."""
+def predict_logits(network: nn.Module, pool: Pool, ids: Tensor, listener: Listener = SILENT) -> Tensor:
+    """On the CPU. Never in bf16, so that machines agree."""
     parts, done = [], 0
     with evaluating(network):
-        for ids in chunks(pool, torch.arange(len(pool), device=pool.device)):
-            parts.append(network(pool.fetch(ids)).softmax(-1).cpu())
-            done += len(ids)
-            listener.advance("Predicting", done, len(pool))
+        for chunk in chunks(pool, ids):
+            parts.append(network(pool.fetch(chunk)).cpu())
+            done += len(chunk)
+            listener.advance("Predicting", done, len(ids))
     return torch.cat(parts)
+
+
+def predict_probabilities(network: nn.Module, pool: Pool, listener: Listener = SILENT) -> Tensor:
+    return predict_logits(network, pool, torch.arange(len(pool), device=pool.device), listener).softmax(-1)
