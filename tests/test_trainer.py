@@ -5,7 +5,7 @@ from torch import nn
 from torch.testing import assert_close
 from torch.utils.data import TensorDataset
 
-from halflit import InputError, Pool, Schedule, Trainer
+from halflit import Classifier, InputError, Pool, Schedule, Trainer
 from halflit.hardware import has_native_bf16
 from halflit.methods import FixMatch, MixMatch, PseudoLabel, Supervised
 from halflit.networks import MLP, SmallCNN, WideResNet, features_and_logits
@@ -80,6 +80,21 @@ def test_bf16_trains_and_selects():
     probabilities = trainer.fit().predict_proba()
     assert kinds == {torch.bfloat16}
     assert (probabilities.argmax(1).numpy() == blobs()[1]).mean() > 0.9
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp32"])
+def test_the_caller_s_autocast_changes_nothing(precision):
+    def outcome():
+        trainer = small_trainer(selector=Retrieve(), schedule=Schedule(steps=4, precision=precision)).fit()
+        assert all(weights.grad is not None for weights in trainer.network.parameters())  # guessed with, then trained
+        model = Classifier("mixmatch", steps=4, settings={"precision": precision}, device="cpu").fit(X, labels)
+        return trainer.predict_proba(), model.predict_proba(X)
+
+    X, _, labels = blobs()
+    with torch.autocast("cpu"):
+        within = outcome()
+        assert torch.is_autocast_enabled("cpu")
+    assert_close(within, outcome(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(("flags", "native"), [({"avx2": True, "avx512_f": True}, False), ({"amx_bf16": True}, True)])

@@ -34,17 +34,18 @@ from halflit.progress import SILENT, Listener, PartOf
 from halflit.selectors import Selector, SubsetSelector
 from halflit.settings import reject_unknown
 from halflit.training import Trainer
+from halflit.training.inference import outside_autocast
 
 FIRST_LABELS = 1000
 
 
 @contextmanager
 def _torch_defaults() -> Iterator[None]:
-    """The caller may be in inference mode, or have another default dtype."""
+    """The caller may be in inference mode or autocast, or have another default dtype."""
     dtype = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     try:
-        with torch.inference_mode(False):
+        with torch.inference_mode(False), outside_autocast():
             yield
     finally:
         torch.set_default_dtype(dtype)

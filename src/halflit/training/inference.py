@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from halflit.progress import SILENT, Listener
+from halflit.randomness import CPU
 from halflit.training.pool import Pool
 
 VALUES_A_CHUNK = 200_000  # of input; keeps the activations of small networks in the CPU's cache
@@ -33,6 +34,20 @@ def evaluating(network: nn.Module) -> Iterator[None]:
         restore_modes(modes)
 
 
+@contextmanager
+def outside_autocast() -> Iterator[None]:
+    """Suspend the caller's autocast. `torch.autocast(enabled=False)` would keep stale casts of the weights alive."""
+    devices = filter(None, (CPU, torch.accelerator.current_accelerator()))
+    kinds = [device.type for device in devices if torch.is_autocast_enabled(device.type)]
+    for kind in kinds:
+        torch.set_autocast_enabled(kind, False)
+    try:
+        yield
+    finally:
+        for kind in kinds:
+            torch.set_autocast_enabled(kind, True)
+
+
 def chunks(pool: Pool, ids: Tensor) -> tuple[Tensor, ...]:
     """`ids` in pieces of nearly equal size, each small enough for one forward pass."""
     first = pool.fetch(ids[:1])
@@ -45,7 +60,7 @@ def chunks(pool: Pool, ids: Tensor) -> tuple[Tensor, ...]:
 def predict_logits(network: nn.Module, pool: Pool, ids: Tensor, listener: Listener = SILENT) -> Tensor:
     """On the CPU. Never in bf16, so that machines agree."""
     parts, done = [], 0
-    with evaluating(network):
+    with evaluating(network), outside_autocast():
         for chunk in chunks(pool, ids):
             parts.append(network(pool.fetch(chunk)).cpu())
             done += len(chunk)

@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
@@ -19,7 +20,7 @@ from halflit.methods import Guided, Method, MixMatch, SemiSupervised, Step
 from halflit.packing import moments_of, restore_moments
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import Lesson, Selector
-from halflit.training.inference import evaluating, modes_of, predict_probabilities, restore_modes
+from halflit.training.inference import evaluating, modes_of, outside_autocast, predict_probabilities, restore_modes
 from halflit.training.pace import Pace
 from halflit.training.pool import Pool
 from halflit.training.sampling import Batches
@@ -116,9 +117,10 @@ class Trainer:
         pace = Pace(60 * self.schedule.minutes - self.seconds) if self.schedule.minutes else None
         while self.step < self.schedule.steps:
             restore_modes(self._modes)  # the caller may have evaluated the network between steps
-            choosing = self._choose_rows()
-            with self._seeded("step"), torch.enable_grad():
-                losses = self._take_step()
+            with outside_autocast():
+                choosing = self._choose_rows()
+                with self._seeded("step"), torch.enable_grad():
+                    losses = self._take_step()
             self.step, self.seconds = self.step + 1, time.perf_counter() - started
             if pace:
                 pace.skip(choosing)
@@ -320,8 +322,11 @@ class Trainer:
     def _as_pool(self, rows: Any) -> Pool:
         return (rows if isinstance(rows, Pool) else Pool(rows)).to(self.device)
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+            yield
+        torch.clear_autocast_cache()  # within a caller's autocast, torch would keep these casts as the weights change
 
     def _seeded(self, purpose: str) -> Any:
         return seeded(derive_seed(self.seed, purpose, self.step), self.device)
