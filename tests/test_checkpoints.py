@@ -92,6 +92,14 @@ def test_the_committee_resumes_with_its_estimate(tmp_path, step):
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+def test_ctrl_c_during_the_last_save_is_not_lost(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "pack", lambda content: signal.raise_signal(signal.SIGINT) or pack(content))
+    X, _, y = blobs()
+    with pytest.raises(KeyboardInterrupt):
+        Classifier("supervised", steps=2).fit(X, y, checkpoint=tmp_path / "saved")
+    assert checkpoints.read_checkpoint(tmp_path / "saved")["state"]["trainer"]["step"] == 2
+
+
 @pytest.mark.parametrize(
     ("change", "flags", "named"),
     [

@@ -9,7 +9,7 @@ from typing import Any
 
 @contextmanager
 def deferred_interrupts() -> Iterator[Callable[[], bool]]:
-    """Gives a function that says whether a signal came. A second Ctrl-C is not held back."""
+    """Gives a function that says whether a signal came, and raises it at the end. A second Ctrl-C does not wait."""
     received: list[int] = []
 
     def note(number: int, _: Any) -> None:
@@ -18,9 +18,12 @@ def deferred_interrupts() -> Iterator[Callable[[], bool]]:
             raise KeyboardInterrupt
 
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    earlier = {number: signal.signal(number, note) for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
+    untouched = (signal.SIG_IGN, None)  # None is a handler from outside Python, which could not be put back
+    earlier = {number: signal.signal(number, note) for number in numbers if signal.getsignal(number) not in untouched}
     try:
         yield lambda: bool(received)
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+    if received:
+        raise KeyboardInterrupt
