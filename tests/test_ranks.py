@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from torch.testing import assert_close
 
+from halflit import ranks
 from halflit.packing import unpack
 from samples import reviews
 from test_checkpoints import EAGER, FLAGS, save_blobs, wait_for_checkpoint
@@ -102,3 +103,10 @@ def test_a_killed_rank_ends_the_job_clearly_and_it_resumes(tmp_path):
     assert [rank.wait(200) for rank in launch("unbroken")] == [0, 0]
     assert (tmp_path / "run/predictions.csv").read_bytes() == (tmp_path / "unbroken/predictions.csv").read_bytes()
     assert not (tmp_path / "elsewhere").exists()
+
+
+def test_a_stray_world_size_starts_no_job(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.delenv("RANK", raising=False)
+    with ranks.joined():
+        assert ranks.count() == 1

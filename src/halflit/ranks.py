@@ -14,6 +14,7 @@ from halflit.errors import InputError
 from halflit.packing import pack, unpack
 
 PATIENCE = timedelta(minutes=10)  # for a machine that falls silent; one that closes its sockets is noticed at once
+LAUNCH_VARIABLES = ("WORLD_SIZE", "RANK", "MASTER_ADDR", "MASTER_PORT")  # clusters set some of them for any job
 
 T = TypeVar("T")
 _is_joined = ContextVar("is_joined", default=False)
@@ -22,7 +23,8 @@ _is_joined = ContextVar("is_joined", default=False)
 @contextmanager
 def joined() -> Iterator[None]:
     """Within this block, the processes of one torchrun job share the work. Each must make the same calls."""
-    starts = not distributed.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) > 1
+    is_launched = all(map(os.environ.get, LAUNCH_VARIABLES)) and os.environ["WORLD_SIZE"] != "1"
+    starts = is_launched and not distributed.is_initialized()
     if starts:
         if torch.accelerator.is_available():
             torch.accelerator.set_device_index(int(os.environ.get("LOCAL_RANK", 0)) % torch.accelerator.device_count())

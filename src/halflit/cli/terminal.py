@@ -58,7 +58,7 @@ class Bars(Listener):
 
 
 def resume_command() -> str:
-    launcher = "torchrun (its options as before) -m " if int(os.environ.get("WORLD_SIZE", 1)) > 1 else ""
+    launcher = "torchrun (its options as before) -m " if "TORCHELASTIC_RUN_ID" in os.environ else ""
     return launcher + shlex.join(["halflit", *(word for word in sys.argv[1:] if word != "--resume"), "--resume"])
 
 
