@@ -164,6 +164,13 @@ def test_resume_starts_a_new_run_and_leaves_a_finished_one(halflit, tmp_path):
     assert (tmp_path / "run" / "summary.json").read_bytes() == summary
 
 
+def test_resume_does_not_train_over_a_model_that_has_no_checkpoint(halflit, tmp_path):
+    X, _, y = blobs()
+    Classifier("supervised", steps=1).fit(X, y).save(tmp_path / "run" / "model")
+    command = ["fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path / "run", "--steps", "1", "--resume"]
+    assert "--overwrite" in halflit(*command, status=2).stderr
+
+
 def test_minutes_set_the_steps(halflit, tmp_path):
     command = ["fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path / "run", "--minutes"]
     assert "either" in halflit(*command, "1", "--steps", "5", status=2).stderr

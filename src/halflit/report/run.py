@@ -40,13 +40,13 @@ def is_finished(folder: Path) -> bool:
 def _check_folder(folder: Path, overwrite: bool, resume: bool) -> None:
     """Refuse, before any work, a folder where writing would lose something."""
     held = sorted(path.name for path in folder.glob("[!.]*"))
-    is_run = is_own_json(folder / MODEL / DESCRIPTION) or is_own_json(folder / SUMMARY)
     if CHECKPOINT in held and not (overwrite or resume):
         raise InputError(f"{folder} holds an unfinished run. Add --resume to carry on, or --overwrite to start again.")
-    is_resumed = resume and (is_run or CHECKPOINT in held or held == [MODEL])
+    is_resumed = resume and (CHECKPOINT in held or is_finished(folder))  # the checkpoint stays until all is written
     if held and not (overwrite or is_resumed):
         raise InputError(f"{folder} already holds {first_few(held, 5)}. Choose another --out, or add --overwrite.")
     require_replaceable(folder / MODEL)
+    is_run = is_own_json(folder / MODEL / DESCRIPTION) or is_own_json(folder / SUMMARY)
     own = {
         PREDICTIONS: is_run and has_columns(folder / PREDICTIONS, COLUMNS),
         FOREIGN: is_run and has_columns(folder / FOREIGN, FOREIGN_COLUMNS),
