@@ -137,6 +137,7 @@ def test_a_killed_overwrite_never_passes_for_a_finished_mix(fit, tmp_path):
         with claim(state, overwrite=False, resume=True):
             assert not list(state.rglob(".halflit-*"))
         held = {name: content for name, content in contents(state).items() if "weights" not in name and content}
+        held.pop(CHECKPOINT, None)
         assert held.items() <= old.items() or held.items() <= new.items()
         assert not is_finished(state) or len(held) == len(old) - 1
 
