@@ -160,6 +160,7 @@ def test_resume_starts_a_new_run_and_leaves_a_finished_one(halflit, tmp_path):
     command = ["fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path / "run", "--steps", "5", "--resume"]
     first, summary = halflit(*command).stdout, (tmp_path / "run" / "summary.json").read_bytes()
     assert halflit(*command).stdout == first
+    assert "on 12 rows" in halflit(*command, "--test", tmp_path / "data.npz").stdout
     assert "steps is 5 there and 6 here" in halflit(*command, "--steps", "6", status=2).stderr
     assert (tmp_path / "run" / "summary.json").read_bytes() == summary
 

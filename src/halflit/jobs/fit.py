@@ -33,15 +33,21 @@ def fit(
                 folder.enter_context(claim(out, overwrite=overwrite, resume=resume))
             splits = sources.read(listener := listener if is_first else SILENT)
             reading, data = time.perf_counter() - started, (splits.training.inputs, splits.training.labels)
-            if ranks.agreed(resume and not overwrite and is_finished(out)):
+            is_done = ranks.agreed(resume and not overwrite and is_finished(out))
+            if is_done:
                 fingerprint = classifier.fingerprint(*data, validation=splits.validation_pair)
-                return _finished_summary(out, fingerprint, listener) if is_first else None
-            if is_first and not resume and checkpoint.exists():
-                read_checkpoint(checkpoint)  # which refuses a file that is not halflit's
-                checkpoint.unlink()
-            classifier.fit(*data, validation=splits.validation_pair, listener=listener, checkpoint=checkpoint)
+            else:
+                if is_first and not resume and checkpoint.exists():
+                    read_checkpoint(checkpoint)  # which refuses a file that is not halflit's
+                    checkpoint.unlink()
+                classifier.fit(*data, validation=splits.validation_pair, listener=listener, checkpoint=checkpoint)
         if not is_first:
             return None
+        if is_done:
+            summary = _finished_summary(out, fingerprint, listener)
+            if splits.test:  # which may be new
+                summary["test"] = score(Classifier.load(out, classifier.device), splits.test, listener)
+            return summary
         summary = _write(classifier, sources, splits, out, listener, started, reading)
         checkpoint.unlink(missing_ok=True)
     return summary
