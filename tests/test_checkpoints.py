@@ -135,6 +135,17 @@ def test_a_damaged_or_newer_checkpoint_is_named_and_kept(halflit, stopped, damag
     assert path.read_bytes() == damaged
 
 
+def test_the_total_time_counts_the_training_before_the_interruption(halflit, stopped):
+    data, out = stopped
+    content = unpack((path := out / "checkpoint.safetensors").read_bytes())
+    content["state"]["trainer"] |= {"step": 399, "seconds": 5000}
+    path.write_bytes(pack(content))
+    halflit("fit", data, "--out", out, *FLAGS, "--resume")
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary["resumed"] == {"step": 399, "seconds": 5000}
+    assert summary["seconds"]["total"] > summary["seconds"]["training"] > 5000
+
+
 def test_overwrite_leaves_a_stranger_s_checkpoint_alone(halflit, tmp_path):
     (theirs := tmp_path / "checkpoint.safetensors").write_bytes(b"weights")
     halflit("fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path, "--overwrite", status=2)

@@ -78,6 +78,7 @@ class Fitting:
         held_out = torch.arange(len(self.readable), len(rows))
         self.trainer = self.recipe.trainer(self.encoder, rows, pool_labels, len(self.classes), seed, device, held_out)
         self.regime, self.history = encoding.regime, list[Progress]()
+        self.resumed: dict[str, float] | None = None
         self.seconds = {"encoding": time.perf_counter() - started}
         if checkpoint or ranks.count() > 1:
             self._require_agreement(self.fingerprint)
@@ -170,6 +171,7 @@ class Fitting:
             "rows": {role: len(getattr(trainer, role)) for role in ("labelled", "unlabelled", "validation")},
             "labels": self._tally(self.labels[self.labels >= 0]),
             "seconds": self.seconds,
+            "resumed": self.resumed,
             "fingerprint": self.fingerprint.plain() if self.checkpoint else None,
             "rounds": rounds,
             "curves": {name: [round(float(getattr(done, name)), 5) for done in self.history] for name in curves},
@@ -194,6 +196,7 @@ class Fitting:
     def _load(self, state: dict[str, Any]) -> None:
         self.trainer.load_state_dict(state["trainer"])
         self.history = [Progress(**done) for done in state["history"]]
+        self.resumed = {"step": self.trainer.step, "seconds": self.trainer.seconds}
         self.listener.notice(f"Resuming after step {self.trainer.step:,} of {self.trainer.schedule.steps:,}.")
 
     def _tally(self, numbers: np.ndarray) -> dict[str, int]:

@@ -89,7 +89,8 @@ def _write(
             f"{shared:,} of the {len(test):,} test rows equal a labelled row, so the test score may flatter the model."
         )
         listener.notice(summary["warnings"]["overlap"])
-    summary["seconds"] = {"reading": reading, **summary["seconds"], "total": time.perf_counter() - started}
+    earlier = summary["resumed"]["seconds"] if summary["resumed"] else 0
+    summary["seconds"] = {"reading": reading, **summary["seconds"], "total": earlier + time.perf_counter() - started}
     write_run(out, classifier, examples, table, summary)
     return summary
 
