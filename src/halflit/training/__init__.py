@@ -2,6 +2,7 @@
 
 from halflit.training.pool import NeighbourPool, Pool
 from halflit.training.schedule import Schedule
-from halflit.training.trainer import Progress, Round, Trainer
+from halflit.training.subset import Round
+from halflit.training.trainer import Progress, Trainer
 
 __all__ = ["NeighbourPool", "Pool", "Progress", "Round", "Schedule", "Trainer"]

@@ -1,7 +1,6 @@
 """The one training loop."""
 
 import time
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -26,6 +25,7 @@ from halflit.training.pool import Pool
 from halflit.training.sampling import Batches
 from halflit.training.schedule import Schedule
 from halflit.training.sharding import average_gradients, sharded
+from halflit.training.subset import Round, Subset
 from halflit.training.survey import RunSurvey
 
 STEPS_A_CHECK = 100  # for NaN; looking waits for the device
@@ -40,16 +40,6 @@ class Progress:
     labelled_loss: Tensor
     unlabelled_loss: Tensor  # before its weight
     used: Tensor  # the share of the unlabelled batch that added to the loss
-
-
-@dataclass(frozen=True)
-class Round:
-    """One selection."""
-
-    step: int
-    rows: Tensor
-    drawn: Tensor  # the same, with repeats
-    seconds: float
 
 
 class Trainer:
@@ -78,39 +68,18 @@ class Trainer:
         seed: int = 0,
         device: str | torch.device | None = None,
     ) -> None:
-        self.method, self.selector = method or MixMatch(), selector or Selector()
-        if not isinstance(self.method, Method) or not isinstance(self.selector, Selector):
+        if not isinstance(method, Method | None) or not isinstance(selector, Selector | None):
             raise InputError("method and selector must be objects, such as MixMatch() and Retrieve().")
         self.schedule, self.seed, self.device = schedule or Schedule(), seed, choose_device(device)
         self.bf16 = uses_bf16(self.device, self.schedule.precision)
         self.network = network.to(self.device) if network.training else network.to(self.device).train()
         self._modes = modes_of(network)  # a layer that its owner put in evaluation mode stays in it
-        self.pool = self._as_pool(pool)
-        self.labels = torch.as_tensor(labels, device=self.device).long()
+        self.pool, self.labels = self._as_pool(pool), torch.as_tensor(labels, device=self.device).long()
         self.classes = self._count_classes()
-        self.method = method or self.method.for_classes(self.classes)
-        self.validation = torch.as_tensor(validation, dtype=torch.long, device=self.device)
-        training_labels = self.labels.index_fill(0, self.validation, -1)
-        self.labelled = (training_labels >= 0).nonzero()[:, 0]
-        self.unlabelled = self.candidates = (self.labels < 0).nonzero()[:, 0]  # a guided method narrows the latter
-        self._check_rows()
-
-        if ranks.count() > 1:
-            self.network.load_state_dict(ranks.agreed(self.network.state_dict()))
-        prefer_channels_last(self.network, self._try_network)
-        self.optimiser = self.schedule.build_optimiser(self.network)
-        self.ema = WeightEMA(self.network, self.schedule.ema_decay)
-        self.memory: Any = self.method.start(training_labels, self.classes).to(self.device)
-        self.step, self.seconds = 0, 0.0
-        self.weigher = self._build_weigher()
-        self.rounds: list[Round] = []
-        self.row_weights = torch.ones(len(self.pool), device=self.device)
-        self._labelled_batches = Batches(self.labelled, self.schedule.batch_size, derive_seed(seed, "labelled"))
-        outer = self.validation if len(self.validation) else self.labelled
-        self._outer_batches = Batches(outer, self.schedule.batch_size, derive_seed(seed, "outer"))
-        self._train_on(self.unlabelled if isinstance(self.method, SemiSupervised) else self.unlabelled[:0], 0)
-        self._rounds_begun, self._losses = 0, torch.zeros((), device=self.device)
-        self._plan_steps(self.schedule.steps)
+        self.method, self.selector = method or MixMatch().for_classes(self.classes), selector or Selector()
+        self.step, self.seconds, self._losses = 0, 0.0, torch.zeros((), device=self.device)
+        self._divide_rows(torch.as_tensor(validation, dtype=torch.long, device=self.device))
+        self._start_state()
 
     def __iter__(self) -> Iterator[Progress]:
         started = time.perf_counter() - self.seconds
@@ -124,7 +93,9 @@ class Trainer:
             self.step, self.seconds = self.step + 1, time.perf_counter() - started
             if pace:
                 pace.skip(choosing)
-                self._plan_steps(pace.steps_after(self.step, self.schedule.steps, self._seconds_of_rounds_left()))
+                self._plan_steps(
+                    pace.steps_after(self.step, self.schedule.steps, self._subset.seconds_of_rounds_left())
+                )
             if self.step % STEPS_A_CHECK == 0 or self.step == self.schedule.steps:
                 self._require_finite()
             yield Progress(self.step, self.schedule.steps, *losses)
@@ -139,6 +110,15 @@ class Trainer:
         """The network to evaluate and ship: the moving average of the weights."""
         return self.ema.average
 
+    @property
+    def rounds(self) -> list[Round]:
+        return self._subset.rounds
+
+    @property
+    def candidates(self) -> Tensor:
+        """The unlabelled rows that a selector may choose from."""
+        return self._subset.candidates
+
     def predict_proba(self, rows: Any = None) -> Tensor:
         """Class probabilities for new rows, or by default for the pool."""
         return predict_probabilities(self.model, self.pool if rows is None else self._as_pool(rows))
@@ -150,17 +130,13 @@ class Trainer:
     def state_dict(self) -> dict[str, Any]:
         """All that the steps so far have changed, as tensors and plain values. A diverged run has no state."""
         self._require_finite()
-        return {name: part.state_dict() for name, part in self._stateful_parts().items()} | {
+        return {
+            **{name: part.state_dict() for name, part in self._stateful_parts().items()},
+            **self._subset.state_dict(),
             "moments": moments_of(self.optimiser),
             "step": self.step,
             "steps": self.schedule.steps,
             "seconds": self.seconds,
-            "rounds": [vars(done) for done in self.rounds],
-            "rounds_begun": self._rounds_begun,
-            "candidates": self.candidates,
-            "subset": self._unlabelled_batches.rows,
-            "subset_start": self._subset_start,
-            "row_weights": self.row_weights,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -168,16 +144,13 @@ class Trainer:
         for name, part in self._stateful_parts().items():
             part.load_state_dict(state[name])
         restore_moments(self.optimiser, state["moments"])
-        self.step, self.seconds, self._rounds_begun = state["step"], state["seconds"], state["rounds_begun"]
-        self.rounds = [Round(**done) for done in state["rounds"]]
-        self.candidates = state["candidates"].to(self.device)
-        self.row_weights.copy_(state["row_weights"])
-        self._train_on(state["subset"].to(self.device), state["subset_start"])
+        self.step, self.seconds = state["step"], state["seconds"]
+        self._subset.load_state_dict(state)
         self._plan_steps(state["steps"])
 
     def _take_step(self) -> tuple[Tensor, Tensor, Tensor]:
         method = self.method
-        ids = self._unlabelled_batches[self.step - self._subset_start]
+        ids = self._subset.batch(self.step)
         if isinstance(method, SemiSupervised) and method.include_labelled:
             ids = torch.cat([ids, self._labelled_batches[self.step]])
         step = self.step_on(ids)
@@ -189,7 +162,7 @@ class Trainer:
         unlabelled_loss = used = torch.zeros_like(loss)
         if isinstance(method, SemiSupervised):
             weight = method.weight_at(step.progress) * fit_gate(labelled_logits, plan.labels, method.caution)
-            losses = method.loss(logits, plan) * self.row_weights[ids]
+            losses = method.loss(logits, plan) * self._subset.weights[ids]
             if self.weigher:
                 losses = losses * self.weigher(self._lesson(logits.mean(0), weight * losses, labelled_loss))
             unlabelled_loss = losses.mean() + method.batch_loss(logits, plan, step)
@@ -213,7 +186,7 @@ class Trainer:
             labelled=self.pool.batch(labelled),
             labels=functional.one_hot(self.labels[labelled], self.classes).float(),
             unlabelled=self.pool.batch(ids),
-            active=self._unlabelled_batches.rows,
+            active=self._subset.rows,
             network=self.network,
             teacher=self.ema.average,
             memory=self.memory,
@@ -233,9 +206,8 @@ class Trainer:
         started = time.perf_counter()
         if self.step == 0 and isinstance(self.method, Guided):
             self._study(self.method)
-        if (begun := bisect_right(self._round_starts, self.step)) > self._rounds_begun:
-            self._select(until=[*self._round_starts, self.schedule.steps][begun])
-            self._rounds_begun = begun
+        if (until := self._subset.begin_round(self.step, self.schedule.steps)) is not None:
+            self._select(until)
         return time.perf_counter() - started
 
     def _study(self, method: Guided) -> None:
@@ -249,34 +221,27 @@ class Trainer:
             kept = self._agreed(self.selector.screen(survey))
             if len(kept) < len(self.unlabelled):
                 self.rounds.append(Round(0, kept.cpu(), kept.cpu(), time.perf_counter() - started))
-            self.candidates = method.study(self.memory, vectors, self.labels, self.validation, kept)
+            self._subset.candidates = method.study(self.memory, vectors, self.labels, self.validation, kept)
         if ranks.count() > 1:  # machines may round differently
             self.memory.load_state_dict(ranks.agreed(self.memory.state_dict()))
         is_small = len(self.candidates) < len(self.labelled)  # too small to show the network the guessers' boundaries
-        self._train_on(torch.cat([self.candidates, self.labelled]) if is_small else self.candidates, self.step)
+        self._subset.replace(torch.cat([self.candidates, self.labelled]) if is_small else self.candidates, self.step)
 
     def _select(self, until: int) -> None:
         started, visits = time.perf_counter(), (until - self.step) * self.schedule.unlabelled_batch_size
         with self._seeded("round"):
             rows, weights, repeats = map(self._agreed, self.selector.select(self.survey(visits)))
-        self.row_weights[rows] = 1 if weights is None else weights
+        self._subset.weights[rows] = 1 if weights is None else weights
         drawn = rows if repeats is None else rows.repeat_interleave(repeats)
-        self._train_on(drawn, self.step)
+        self._subset.replace(drawn, self.step)
         self.rounds.append(Round(self.step, rows.cpu(), drawn.cpu(), time.perf_counter() - started))
-
-    def _train_on(self, subset: Tensor, start: int) -> None:
-        seed = derive_seed(self.seed, "unlabelled", start)
-        self._unlabelled_batches, self._subset_start = Batches(subset, self.schedule.unlabelled_batch_size, seed), start
 
     def _plan_steps(self, steps: int) -> None:
         if steps != self.schedule.steps:
             self.schedule = replace(self.schedule, steps=steps)
-        self._round_starts = self.selector.round_starts(steps) if isinstance(self.method, SemiSupervised) else []
+        self._subset.round_starts = self.selector.round_starts(steps) if isinstance(self.method, SemiSupervised) else []
         # An average that reached back over much of a short run would be mostly untrained weights.
         self.ema.decay = min(self.schedule.ema_decay, max(0, 1 - 10 / steps))
-
-    def _seconds_of_rounds_left(self) -> float:
-        return self.rounds[-1].seconds * max(len(self._round_starts) - self._rounds_begun, 0) if self.rounds else 0
 
     def _require_finite(self) -> None:
         weights = chain(self.network.parameters(), self.model.parameters(), [self._losses])
@@ -290,20 +255,39 @@ class Trainer:
         parts = {"network": self.network, "average": self.model, "memory": self.memory}
         return parts | ({"weigher": self.weigher} if self.weigher else {})
 
+    def _divide_rows(self, validation: Tensor) -> None:
+        self.validation, self.unlabelled = validation, (self.labels < 0).nonzero()[:, 0]
+        self.labelled = (self.labels.index_fill(0, validation, -1) >= 0).nonzero()[:, 0]
+        if not len(self.labelled):
+            raise InputError("No row is labelled. Give at least one row of each class its class number.")
+        if (self.labels[validation] < 0).any():
+            raise InputError("Every validation row needs a label.")
+        if isinstance(self.method, SemiSupervised) and not len(self.unlabelled):
+            raise InputError("No row is unlabelled. Mark some with -1, or use the method Supervised().")
+        size, outer = self.schedule.batch_size, validation if len(validation) else self.labelled
+        self._labelled_batches = Batches(self.labelled, size, derive_seed(self.seed, "labelled"))
+        self._outer_batches = Batches(outer, size, derive_seed(self.seed, "outer"))
+        self._subset = Subset(self.unlabelled, len(self.pool), self.schedule.unlabelled_batch_size, self.seed)
+        if not isinstance(self.method, SemiSupervised):
+            self._subset.replace(self.unlabelled[:0], step=0)
+
+    def _start_state(self) -> None:
+        if ranks.count() > 1:
+            self.network.load_state_dict(ranks.agreed(self.network.state_dict()))
+        prefer_channels_last(self.network, self._try_network)
+        self.optimiser = self.schedule.build_optimiser(self.network)
+        self.ema = WeightEMA(self.network, self.schedule.ema_decay)
+        self.memory: Any = self.method.start(self.labels.index_fill(0, self.validation, -1), self.classes)
+        self.memory.to(self.device)
+        self.weigher = self._build_weigher()
+        self._plan_steps(self.schedule.steps)
+
     def _build_weigher(self) -> nn.Module | None:
         with self._seeded("weigher"):
             weigher = self.selector.weigher(self.classes)
         if weigher and ranks.count() > 1:
             raise InputError(f"The selector {self.selector.name} runs in one process only. Launch it without torchrun.")
         return weigher and weigher.to(self.device)
-
-    def _check_rows(self) -> None:
-        if not len(self.labelled):
-            raise InputError("No row is labelled. Give at least one row of each class its class number.")
-        if (self.labels[self.validation] < 0).any():
-            raise InputError("Every validation row needs a label.")
-        if isinstance(self.method, SemiSupervised) and not len(self.unlabelled):
-            raise InputError("No row is unlabelled. Mark some with -1, or use the method Supervised().")
 
     def _count_classes(self) -> int:
         if self.labels.shape != (len(self.pool),):
