@@ -2,19 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import halflit
 from halflit.cli import options
+from halflit.cli.groups import Learning, Reading, with_groups
 from halflit.cli.terminal import resume_command, terminal
-from halflit.settings import parse_assignments
-
-if TYPE_CHECKING:
-    from halflit.classifier import Classifier
-    from halflit.data import Layout
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -35,28 +31,16 @@ def _halflit(
 
 
 @app.command()
+@with_groups()
 def fit(
     data: options.Data,
+    *,
     out: Annotated[Path, Option(metavar="RUN", help="The folder for the predictions, model and report.")],
     unlabelled: options.Unlabelled = None,
-    label: options.Label = None,
-    id_column: options.Id = None,
-    columns: options.Columns = None,
-    decimal: options.Decimal = None,
-    missing_label: options.MissingLabel = None,
+    reading: Reading,
     validation: options.Validation = None,
     test: options.Test = None,
-    method: options.Method = "auto",
-    selector: options.Selector = "auto",
-    budget: options.Budget = None,
-    encoder: options.Encoder = "auto",
-    finetune: options.Finetune = False,
-    network: options.Network = "auto",
-    steps: options.Steps = None,
-    minutes: options.Minutes = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    assignments: options.Set = None,
+    learning: Learning,
     overwrite: options.Overwrite = False,
     resume: options.Resume = False,
 ) -> None:
@@ -65,11 +49,7 @@ def fit(
         from halflit.jobs import fit as job
         from halflit.report.verdict import accuracy_sentence, help_sentence
 
-        classifier = _classifier(method, selector, budget, encoder, finetune, network, steps, assignments, device, seed)
-        classifier.set_params(minutes=minutes)
-        sources = job.Sources(
-            data, _layout(label, id_column, columns, missing_label, decimal), unlabelled, validation, test
-        )
+        classifier, sources = learning.classifier(), job.Sources(data, reading.layout(), unlabelled, validation, test)
         summary = job.fit(classifier, sources, out, overwrite=overwrite, resume=resume, listener=listener)
     if not summary:
         return
@@ -84,14 +64,14 @@ def fit(
 
 
 @app.command()
+@with_groups(but=("label", "missing_label"))
 def predict(
     run: options.Run,
     data: options.Data,
+    *,
     out: options.OutFile,
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column p_CLASS for each class.")] = False,
-    id_column: options.Id = None,
-    columns: options.Columns = None,
-    decimal: options.Decimal = None,
+    reading: Reading,
     encoder: options.EncoderCopy = None,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
@@ -100,12 +80,11 @@ def predict(
     with terminal() as listener:
         from halflit.jobs import apply
 
-        layout = _layout(None, id_column, columns, None, decimal)
         rows = apply.predict(
             run,
             data,
             out,
-            layout=layout,
+            layout=reading.layout(),
             probabilities=probabilities,
             overwrite=overwrite,
             device=device,
@@ -116,14 +95,13 @@ def predict(
 
 
 @app.command()
+@with_groups(but=("id_column",))
 def evaluate(
     run: options.Run,
     data: options.Data,
+    *,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with each class's recall.")] = False,
-    label: options.Label = None,
-    columns: options.Columns = None,
-    decimal: options.Decimal = None,
-    missing_label: options.MissingLabel = None,
+    reading: Reading,
     encoder: options.EncoderCopy = None,
     device: options.Device = "auto",
 ) -> None:
@@ -131,47 +109,38 @@ def evaluate(
     with terminal() as listener:
         from halflit.jobs import apply
 
-        layout = _layout(label, None, columns, missing_label, decimal)
-        result = apply.evaluate(run, data, layout=layout, device=device, encoder=encoder, listener=listener)
+        result = apply.evaluate(run, data, layout=reading.layout(), device=device, encoder=encoder, listener=listener)
     print(json.dumps(result, indent=2) if as_json else _accuracy_line(result))
 
 
 @app.command()
+@with_groups(but=("budget", "minutes"))
 def select(
     data: options.Data,
+    *,
     out: options.OutFile,
     budget: Annotated[float, Option(help="The share of the unlabelled rows to choose.")] = 0.3,
     unlabelled: options.Unlabelled = None,
-    label: options.Label = None,
-    id_column: options.Id = None,
-    columns: options.Columns = None,
-    decimal: options.Decimal = None,
-    missing_label: options.MissingLabel = None,
+    reading: Reading,
     validation: options.Validation = None,
-    method: options.Method = "auto",
-    selector: options.Selector = "auto",
-    encoder: options.Encoder = "auto",
-    finetune: options.Finetune = False,
-    network: options.Network = "auto",
-    steps: options.Steps = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    assignments: options.Set = None,
+    learning: Learning,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write the ids of the unlabelled rows that are worth training on, in order of choice."""
     with terminal() as listener:
         from halflit.jobs import select as job
 
-        classifier = _classifier(method, selector, budget, encoder, finetune, network, steps, assignments, device, seed)
-        sources = job.Sources(data, _layout(label, id_column, columns, missing_label, decimal), unlabelled, validation)
+        classifier = learning.classifier().set_params(budget=budget)
+        sources = job.Sources(data, reading.layout(), unlabelled, validation)
         rows = job.select(classifier, sources, out, overwrite=overwrite, listener=listener)
     print(f"Chose {rows:,} rows: {out}")
 
 
 @app.command()
+@with_groups(but=("id_column", "method", "selector", "minutes", "seed"))
 def compare(
     data: options.Data,
+    *,
     out: Annotated[
         Path, Option(metavar="FOLDER", help="For the table and the plot. Runs found here are not repeated.")
     ],
@@ -182,29 +151,19 @@ def compare(
     labels_per_class: Annotated[int, Option(min=1, help="How many labels of each class are left showing.")] = 10,
     seeds: Annotated[int, Option(min=1, help="How many draws of labels.")] = 3,
     unlabelled: options.Unlabelled = None,
-    label: options.Label = None,
-    columns: options.Columns = None,
-    decimal: options.Decimal = None,
-    missing_label: options.MissingLabel = None,
+    reading: Reading,
     validation: options.Validation = None,
     test: options.Test = None,
-    budget: options.Budget = None,
-    encoder: options.Encoder = "auto",
-    finetune: options.Finetune = False,
-    network: options.Network = "auto",
-    steps: options.Steps = None,
-    device: options.Device = "auto",
-    assignments: options.Set = None,
+    learning: Learning,
     jobs: Annotated[int, Option(min=1, help="Runs at a time, sharing the cores.")] = 1,
 ) -> None:
     """Hide most labels of DATA, and compare methods and selectors on the same draws."""
     with terminal() as listener:
         from halflit.jobs import compare as job
 
-        template = _classifier("auto", "auto", budget, encoder, finetune, network, steps, assignments, device, seed=0)
-        sources = job.Sources(data, _layout(label, None, columns, missing_label, decimal), unlabelled, validation, test)
+        sources = job.Sources(data, reading.layout(), unlabelled, validation, test)
         table = job.compare(
-            template,
+            learning.classifier(),
             sources,
             out,
             methods=options.split_names(methods),
@@ -239,41 +198,6 @@ def cache(clear: Annotated[bool, Option("--clear", help="Remove the cached embed
         for path in cache_files() if clear else ():
             path.unlink()
     print(f"{cache_folder()}: {megabytes:,.1f} MB{' removed' if clear else ''}")
-
-
-def _classifier(
-    method: str,
-    selector: str,
-    budget: float | None,
-    encoder: str,
-    finetune: bool,
-    network: str,
-    steps: int | None,
-    assignments: list[str] | None,
-    device: str,
-    seed: int,
-) -> "Classifier":
-    settings = parse_assignments(assignments or [])
-    return halflit.Classifier(
-        method,
-        selector,
-        budget=budget,
-        encoder=encoder,
-        finetune=finetune,
-        network=network,
-        steps=steps,
-        settings=settings,
-        device=device,
-        random_state=seed,
-    )
-
-
-def _layout(
-    label: str | None, id_column: str | None, columns: str | None, missing_label: str | None, decimal: str | None
-) -> "Layout":
-    from halflit.data import Layout
-
-    return Layout(label, id_column, options.split_names(columns) if columns else None, missing_label, decimal)
 
 
 def _accuracy_line(result: dict[str, Any]) -> str:
