@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 import subprocess
 import sys
 
@@ -7,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from halflit import Trainer
+from halflit import Trainer, cli
+from halflit.cli import terminal
 from samples import STRIPES, blobs, image_table, write_folder
 
 QUICK = ("--steps", 30)
@@ -161,3 +163,28 @@ def test_the_demo_shows_both_accuracies(halflit, monkeypatch):
     monkeypatch.setattr("halflit.jobs.demo.STEPS", 300)
     accuracies = re.findall(r"([\d.]+)%", halflit("demo").stdout)
     assert [float(accuracy) > 60 for accuracy in accuracies] == [True, True]
+
+
+def test_ctrl_c_waits_for_the_import_of_torch(halflit, monkeypatch):
+    imported = []
+    monkeypatch.setattr(terminal, "import_module", lambda name: imported.append(signal.raise_signal(signal.SIGINT)))
+    assert halflit("demo", status=130).stderr == "Interrupted.\n"
+    assert imported
+
+
+def test_sigterm_raises_nothing_once_the_command_has_ended(monkeypatch):
+    for name in ("keep_freed_memory", "collect_garbage_seldom"):
+        monkeypatch.setattr(cli, name, lambda: None)
+    monkeypatch.setattr(sys, "argv", ["halflit", "--version"])
+    with pytest.raises(SystemExit):
+        cli.main()
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+
+
+@pytest.mark.parametrize(
+    ("command", "has", "lacks"),
+    [("predict", "--id", "--label"), ("select", "--budget", "--minutes"), ("compare", "--set", "--seed")],
+)
+def test_commands_take_their_part_of_the_shared_options(halflit, command, has, lacks):
+    words = halflit(command, "--help").stdout.split()
+    assert has in words and lacks not in words

@@ -10,4 +10,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     keep_freed_memory()
     collect_garbage_seldom()
-    app(prog_name="halflit")
+    try:
+        app(prog_name="halflit")
+    finally:  # torchrun sends SIGTERM to ranks that are already leaving, which must not print a traceback
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

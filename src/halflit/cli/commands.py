@@ -191,7 +191,7 @@ def demo(seed: options.Seed = 0) -> None:
 @app.command()
 def cache(clear: Annotated[bool, Option("--clear", help="Remove the cached embeddings.")] = False) -> None:
     """Show where embeddings are cached. HALFLIT_CACHE names another folder."""
-    with terminal():
+    with terminal(uses_torch=False):
         from halflit.cache import cache_files, cache_folder
 
         megabytes = sum(path.stat().st_size for path in cache_files()) / 1e6

@@ -7,12 +7,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib import import_module
 
 import typer
 from rich.console import Console
 from rich.progress import Progress, TaskID
 
 from halflit.errors import InputError
+from halflit.interrupts import deferred_interrupts
 from halflit.progress import Listener
 
 SECONDS_BETWEEN_LINES = 10
@@ -63,9 +65,12 @@ def resume_command() -> str:
 
 
 @contextmanager
-def terminal(if_interrupted: str = "") -> Iterator[Listener]:
+def terminal(if_interrupted: str = "", *, uses_torch: bool = True) -> Iterator[Listener]:
     """A listener for one command. A user's mistake ends in one message and status 2, Ctrl-C or SIGTERM in 130."""
     try:
+        if uses_torch:
+            with deferred_interrupts():  # torch swallows one that lands in its import of NumPy, which is left broken
+                import_module("halflit.classifier")
         if sys.stderr.isatty():
             with Progress(console=Console(stderr=True), transient=True, refresh_per_second=2) as progress:
                 yield Bars(progress)
