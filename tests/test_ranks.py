@@ -97,7 +97,9 @@ def test_a_killed_rank_ends_the_job_clearly_and_it_resumes(tmp_path):
     first, second = launch("run")
     wait_for_checkpoint(first, tmp_path / "run")
     second.kill()
-    assert "Another process of this job has stopped" in first.communicate(timeout=60)[1]
+    assert re.search(
+        r"Another process of this job has stopped or cannot be reached \(\w", first.communicate(timeout=60)[1]
+    )
     assert (first.returncode, second.wait()) == (2, -9)
     assert all("Traceback" not in rank.communicate(timeout=200)[1] for rank in launch("run", "--resume"))
     assert [rank.wait(200) for rank in launch("unbroken")] == [0, 0]

@@ -1,6 +1,7 @@
 """The processes that torchrun started, and what they tell one another. Alone, each function does nothing."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -86,7 +87,8 @@ def _naming_lost_ranks() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
+        reason = re.split(r"\. |\n", re.sub(r"^\[.*?\] ", "", str(error)))[0]  # gloo begins with its source file
         raise InputError(
-            f"Another process of this job has stopped or cannot be reached ({str(error).splitlines()[0]:.200}). "
+            f"Another process of this job has stopped or cannot be reached ({reason:.200}). "
             "Look at its output, and launch the job again with --resume."
         ) from error
