@@ -92,6 +92,14 @@ def test_the_committee_resumes_with_its_estimate(tmp_path, step):
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+def test_ctrl_c_during_the_last_save_is_not_lost(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "pack", lambda content: signal.raise_signal(signal.SIGINT) or pack(content))
+    X, _, y = blobs()
+    with pytest.raises(KeyboardInterrupt):
+        Classifier("supervised", steps=2).fit(X, y, checkpoint=tmp_path / "saved")
+    assert checkpoints.read_checkpoint(tmp_path / "saved")["state"]["trainer"]["step"] == 2
+
+
 @pytest.mark.parametrize(
     ("change", "flags", "named"),
     [
@@ -127,6 +135,17 @@ def test_a_damaged_or_newer_checkpoint_is_named_and_kept(halflit, stopped, damag
     assert path.read_bytes() == damaged
 
 
+def test_the_total_time_counts_the_training_before_the_interruption(halflit, stopped):
+    data, out = stopped
+    content = unpack((path := out / "checkpoint.safetensors").read_bytes())
+    content["state"]["trainer"] |= {"step": 399, "seconds": 5000}
+    path.write_bytes(pack(content))
+    halflit("fit", data, "--out", out, *FLAGS, "--resume")
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary["resumed"] == {"step": 399, "seconds": 5000}
+    assert summary["seconds"]["total"] > summary["seconds"]["training"] > 5000
+
+
 def test_overwrite_leaves_a_stranger_s_checkpoint_alone(halflit, tmp_path):
     (theirs := tmp_path / "checkpoint.safetensors").write_bytes(b"weights")
     halflit("fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path, "--overwrite", status=2)
@@ -152,15 +171,23 @@ def test_resume_starts_a_new_run_and_leaves_a_finished_one(halflit, tmp_path):
     command = ["fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path / "run", "--steps", "5", "--resume"]
     first, summary = halflit(*command).stdout, (tmp_path / "run" / "summary.json").read_bytes()
     assert halflit(*command).stdout == first
+    assert "on 12 rows" in halflit(*command, "--test", tmp_path / "data.npz").stdout
     assert "steps is 5 there and 6 here" in halflit(*command, "--steps", "6", status=2).stderr
     assert (tmp_path / "run" / "summary.json").read_bytes() == summary
+
+
+def test_resume_does_not_train_over_a_model_that_has_no_checkpoint(halflit, tmp_path):
+    X, _, y = blobs()
+    Classifier("supervised", steps=1).fit(X, y).save(tmp_path / "run" / "model")
+    command = ["fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path / "run", "--steps", "1", "--resume"]
+    assert "--overwrite" in halflit(*command, status=2).stderr
 
 
 def test_minutes_set_the_steps(halflit, tmp_path):
     command = ["fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path / "run", "--minutes"]
     assert "either" in halflit(*command, "1", "--steps", "5", status=2).stderr
     assert "above 0" in halflit(*command, "0", status=2).stderr
-    halflit(*command, "0.000001")
+    assert "The time ran out after step 1," in halflit(*command, "0.000001").stderr
     summary = json.loads((tmp_path / "run" / "summary.json").read_text())
     assert summary["settings"]["steps"] == summary["curves"]["step"][-1] == 1
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from torch.testing import assert_close
 
+from halflit import ranks
 from halflit.packing import unpack
 from samples import reviews
 from test_checkpoints import EAGER, FLAGS, save_blobs, wait_for_checkpoint
@@ -96,9 +97,18 @@ def test_a_killed_rank_ends_the_job_clearly_and_it_resumes(tmp_path):
     first, second = launch("run")
     wait_for_checkpoint(first, tmp_path / "run")
     second.kill()
-    assert "Another process of this job has stopped" in first.communicate(timeout=60)[1]
+    assert re.search(
+        r"Another process of this job has stopped or cannot be reached \(\w", first.communicate(timeout=60)[1]
+    )
     assert (first.returncode, second.wait()) == (2, -9)
     assert all("Traceback" not in rank.communicate(timeout=200)[1] for rank in launch("run", "--resume"))
     assert [rank.wait(200) for rank in launch("unbroken")] == [0, 0]
     assert (tmp_path / "run/predictions.csv").read_bytes() == (tmp_path / "unbroken/predictions.csv").read_bytes()
     assert not (tmp_path / "elsewhere").exists()
+
+
+def test_a_stray_world_size_starts_no_job(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.delenv("RANK", raising=False)
+    with ranks.joined():
+        assert ranks.count() == 1

@@ -1,6 +1,7 @@
 """The processes that torchrun started, and what they tell one another. Alone, each function does nothing."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +15,7 @@ from halflit.errors import InputError
 from halflit.packing import pack, unpack
 
 PATIENCE = timedelta(minutes=10)  # for a machine that falls silent; one that closes its sockets is noticed at once
+LAUNCH_VARIABLES = ("WORLD_SIZE", "RANK", "MASTER_ADDR", "MASTER_PORT")  # clusters set some of them for any job
 
 T = TypeVar("T")
 _is_joined = ContextVar("is_joined", default=False)
@@ -22,7 +24,8 @@ _is_joined = ContextVar("is_joined", default=False)
 @contextmanager
 def joined() -> Iterator[None]:
     """Within this block, the processes of one torchrun job share the work. Each must make the same calls."""
-    starts = not distributed.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) > 1
+    is_launched = all(map(os.environ.get, LAUNCH_VARIABLES)) and os.environ["WORLD_SIZE"] != "1"
+    starts = is_launched and not distributed.is_initialized()
     if starts:
         if torch.accelerator.is_available():
             torch.accelerator.set_device_index(int(os.environ.get("LOCAL_RANK", 0)) % torch.accelerator.device_count())
@@ -84,7 +87,8 @@ def _naming_lost_ranks() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
+        reason = re.split(r"\. |\n", re.sub(r"^\[.*?\] ", "", str(error)))[0]  # gloo begins with its source file
         raise InputError(
-            f"Another process of this job has stopped or cannot be reached ({str(error).splitlines()[0]:.200}). "
+            f"Another process of this job has stopped or cannot be reached ({reason:.200}). "
             "Look at its output, and launch the job again with --resume."
         ) from error
