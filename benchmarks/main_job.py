@@ -9,8 +9,9 @@ from common import parser, read_split, spread
 from halflit.data.labels import hide_labels
 
 RUNS = {
+    "defaults": [],
     "mixmatch retrieve": ["--method", "mixmatch", "--selector", "retrieve"],
-    "supervised": ["--method", "supervised", "--budget", "0.3"],
+    "supervised": ["--method", "supervised", "--budget", "0.6", "--set", "width=32", "--set", "batch_size=16"],
 }
 
 
@@ -30,7 +31,7 @@ def main():
         errors, seconds, selection = [], [], []
         for seed in range(options.seeds):
             command = [sys.executable, "-m", "halflit", "fit", folder / f"draw-{seed}.parquet", *RUNS[name]]
-            command += ["--encoder", "none", "--seed", str(seed), "--test", options.data / "mnist" / "test.parquet"]
+            command += ["--seed", str(seed), "--test", options.data / "mnist" / "test.parquet"]
             started = time.perf_counter()
             subprocess.run([*command, "--out", folder / "run", "--overwrite"], check=True, stdout=sys.stderr)
             seconds.append(time.perf_counter() - started)

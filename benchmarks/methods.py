@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from common import compare, run_suites, spread, whole_training_split
+from common import compare, run_suites, spread
 from halflit.methods import METHODS, Guided
 from vectors import vectors_file
 
@@ -42,17 +42,5 @@ def frozen(options):
     print(table.assign(mean=results.groupby("method")["error"].mean().round(1)).to_csv(sep="|"))
 
 
-def on_cifar10(options, methods, selectors=("all",), *, steps, width):
-    train, test = whole_training_split(options, "cifar10"), options.data / "cifar10" / "test.parquet"
-    settings = [f"width={width}", "mirror=true"]
-    compare(options, "cifar10", train, methods, selectors, labels_per_class=400, steps=steps, test=test, set=settings)
-
-
-def cifar10(options):
-    on_cifar10(
-        options, ["mixmatch", "mixmatch:weight=30:temperature=0.5", "fixmatch", "supervised"], steps=10_000, width=32
-    )
-
-
 if __name__ == "__main__":
-    run_suites(__doc__, [mnist, ablation, frozen, cifar10])
+    run_suites(__doc__, [mnist, ablation, frozen])

@@ -9,30 +9,26 @@ import torch
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import pools
-from common import run_suites, spread
+from common import compare, run_suites, spread, whole_training_split
 from halflit import Classifier
 from halflit.selectors import Random, Retrieve
 from halflit.selectors.gradients import HeadGradient, labelled_gradient
 from halflit.selectors.selector import sample
-from methods import MNIST_STEPS, on_cifar10, on_mnist
+from methods import on_mnist
 from vectors import vectors_file
 
-CONTROLS = [("supervised", "all"), ("mixmatch", "all"), ("mixmatch", "random")]
-AUTO = ("mixmatch", "auto")
+COMMITTEES = [("committee", "all"), ("committee", "auto")]
+
+
+def against_controls(method):
+    return [("supervised", "all"), *((method, selector) for selector in ("all", "random", "auto"))]
 
 
 def efficiency(options):
-    """4,000 steps, and 30% of them."""
-    methods = ["mixmatch", "vat", "mean-teacher", "fixmatch"]
-    on_mnist(options, methods, steps=round(MNIST_STEPS / 0.3))
-    on_mnist(options, methods, ["auto"])
-
-
-def efficiency_default(options):
     """The default schedule for 60,000 rows, and 30% of it."""
-    for method in ("mean-teacher", "fixmatch", "mixmatch"):
-        on_mnist(options, [method], steps=7500)
-        on_mnist(options, [method], ["all", "auto"], steps=2250)
+    methods = ["mixmatch", "vat", "mean-teacher", "fixmatch"]
+    on_mnist(options, methods, steps=7500)
+    on_mnist(options, methods, ["all", "auto"], steps=2250)
 
 
 def selectors(options):
@@ -40,24 +36,18 @@ def selectors(options):
 
 
 def cifar10(options):
-    on_cifar10(options, ["mixmatch"], steps=2000, width=16)
-    on_cifar10(options, ["supervised", "mixmatch"], ["all", "auto"], steps=600, width=16)
+    train, test = whole_training_split(options, "cifar10"), options.data / "cifar10" / "test.parquet"
+    flags = {"labels_per_class": 400, "test": test, "set": ["width=32", "mirror=true"]}
+    for steps, chosen in ((3000, ["all"]), (900, ["all", "auto"])):
+        compare(options, "cifar10", train, ["supervised", "anchored-mixmatch"], chosen, steps=steps, **flags)
 
 
 def foreign(options):
-    problems = {f"{share:.0%}": (pools.foreign_digits, options.data, share) for share in (0.25, 0.5, 0.75)}
-    table(options, "foreign", problems, [*CONTROLS, AUTO], steps=1500)
-
-
-def foreign_longer(options):
-    table(
-        options, "foreign-longer", {"75%": (pools.foreign_digits, options.data, 0.75)}, [CONTROLS[1], AUTO], steps=3000
-    )
+    table(options, "foreign", _foreign_digits(options), against_controls("anchored-mixmatch"), steps=1500)
 
 
 def foreign_vat(options):
-    problems = {f"{share:.0%}": (pools.foreign_digits, options.data, share) for share in (0.25, 0.5, 0.75)}
-    table(options, "foreign-vat", problems, [("vat", selector) for selector in ("retrieve", "ds3l")], steps=500)
+    table(options, "foreign-vat", _foreign_digits(options), [("vat", "retrieve"), ("vat", "ds3l")], steps=500)
 
 
 def foreign_frozen(options):
@@ -66,24 +56,18 @@ def foreign_frozen(options):
         "intents": (pools.some_intents, vectors_file(options, "clinc150")),
     }
     others = [("mixmatch", selector) for selector in ("retrieve", "ds3l", "screen", "craig", "gradmatch")]
-    table(
-        options,
-        "foreign-frozen",
-        problems,
-        [*CONTROLS, AUTO, *others],
-        steps=500,
-    )
+    table(options, "foreign-frozen", problems, [*against_controls("mixmatch"), *others, *COMMITTEES], steps=500)
 
 
 def skewed(options):
     problems = {ratio: (pools.skewed_digits, options.data, ratio) for ratio in (0.01, 0.1, 0.3, 0.5)}
-    table(options, "skewed", problems, [*CONTROLS, AUTO], steps=600)
+    table(options, "skewed", problems, against_controls("anchored-mixmatch"), steps=600)
 
 
 def skewed_frozen(options):
     path = vectors_file(options, "cifar10")
     problems = {ratio: (pools.skewed_vectors, path, ratio) for ratio in (0.01, 0.1, 0.3, 0.5, 1)}
-    table(options, "skewed-frozen", problems, [*CONTROLS, AUTO], steps=500)
+    table(options, "skewed-frozen", problems, [*against_controls("mixmatch"), COMMITTEES[1]], steps=500)
 
 
 def alignment(options):
@@ -108,6 +92,10 @@ def table(options, name, problems, entrants, *, steps):
             f"{name}: {measure}\n{results.pivot_table(measure, 'entrant', 'task', spread, sort=False).to_csv(sep='|')}",
             flush=True,
         )
+
+
+def _foreign_digits(options):
+    return {f"{share:.0%}": (pools.foreign_digits, options.data, share) for share in (0.25, 0.5, 0.75)}
 
 
 def _run(path, recipe, entrant, seed, steps):
@@ -155,5 +143,5 @@ def _cosines(data, seed):
 
 
 if __name__ == "__main__":
-    suites = [efficiency, efficiency_default, selectors, cifar10, foreign, foreign_longer, foreign_vat]
+    suites = [efficiency, selectors, cifar10, foreign, foreign_vat]
     run_suites(__doc__, [*suites, foreign_frozen, skewed, skewed_frozen, alignment])

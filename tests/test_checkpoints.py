@@ -146,6 +146,13 @@ def test_the_total_time_counts_the_training_before_the_interruption(halflit, sto
     assert summary["seconds"]["total"] > summary["seconds"]["training"] > 5000
 
 
+def test_overwrite_drops_the_checkpoint_only_for_a_run_that_can_start(halflit, stopped):
+    data, out = stopped
+    halflit("fit", data, "--out", out, "--overwrite", "--method", "mixmatsch", status=2)
+    assert (out / "checkpoint.safetensors").exists()
+    assert "Resuming" not in halflit("fit", data, "--out", out, "--overwrite", "--steps", "2").stderr
+
+
 def test_overwrite_leaves_a_stranger_s_checkpoint_alone(halflit, tmp_path):
     (theirs := tmp_path / "checkpoint.safetensors").write_bytes(b"weights")
     halflit("fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path, "--overwrite", status=2)

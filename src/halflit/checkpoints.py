@@ -21,9 +21,11 @@ SECONDS, SHARE = 8.0, 0.015  # between saves: this time or this share of the run
 class Checkpoint:
     """Only the first rank touches the file, so machines need not share a disk."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._saved = path, time.monotonic()
-        self._found = ranks.agreed(read_checkpoint(path) if ranks.rank() == 0 and path.exists() else None)
+    def __init__(self, path: Path, *, resume: bool) -> None:
+        found = read_checkpoint(path) if ranks.rank() == 0 and path.exists() else None  # refuses a stranger's file
+        if found and not resume:
+            path.unlink()
+        self.path, self._saved, self._found = path, time.monotonic(), ranks.agreed(found if resume else None)
 
     def require(self, fingerprint: Fingerprint) -> None:
         """Refuse the checkpoint of another run."""

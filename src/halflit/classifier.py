@@ -114,16 +114,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         listener: Listener = SILENT,
         callback: Callable[[Trainer], None] | None = None,
         checkpoint: str | PathLike[str] | None = None,
+        resume: bool = True,
     ) -> Self:
         """X holds vectors, a table, texts, images, or paths of images or sounds.
 
         In y, None, NaN, "" or -1 marks an unlabelled row.
         `validation` is an (X, y) pair of clean labelled rows, which steer selection and are not trained on.
         `listener` hears progress and notices. `callback` is given the trainer after every step.
-        `checkpoint` is a file that training is saved to as it goes, and carries on from if it exists.
+        `checkpoint` is a file that training is saved to as it goes. With `resume`, it carries on from what is there.
         """
-        saved = Checkpoint(Path(checkpoint)) if checkpoint else None
-        run = self._start(X, y, validation, self.method, self.given_settings(), listener, saved)
+        run = self._start(X, y, validation, self.method, self.given_settings(), listener, checkpoint, resume)
         run.train(callback)
 
         started = time.perf_counter()
@@ -243,7 +243,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         method: str | Method,
         settings: dict[str, Any],
         listener: Listener,
-        checkpoint: Checkpoint | None = None,
+        checkpoint: str | PathLike[str] | None = None,
+        resume: bool = True,
     ) -> Fitting:
         classes, labels = checked_labels(X, y)
         if len(classes) == 1:
@@ -257,8 +258,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         reject_unknown(settings, recipe.settings())
         # Embedding may take an hour, so try the labelled files first.
         refuse_unreadable(encoding.try_files(np.flatnonzero(labels >= 0)[:FIRST_LABELS]))
+        saved = Checkpoint(Path(checkpoint), resume=resume) if checkpoint else None
         return Fitting(
-            classes, labels, validation, encoding, recipe, ranks.agreed(self._seed()), device, listener, checkpoint
+            classes, labels, validation, encoding, recipe, ranks.agreed(self._seed()), device, listener, saved
         )
 
     def _note_features(self, X: Any) -> None:

@@ -1,7 +1,6 @@
 """A trained model, and the folder that it is saved as. docs/formats.md describes that."""
 
 import json
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,26 +17,23 @@ from torch import Tensor, nn
 
 from halflit.data import Layout
 from halflit.encoders import ENCODERS, Encoder, build_network
-from halflit.encoders.columns import MOST_CATEGORIES, Category, Vector
-from halflit.encoders.table import Table
 from halflit.encoders.trainable import Trainable
 from halflit.errors import Diverged, InputError
 from halflit.files import is_own_json, locked, replacing, write_json
 from halflit.hardware import prefer_channels_last
-from halflit.networks import MLP, NETWORKS, Architecture
+from halflit.networks import NETWORKS, Architecture
 from halflit.pretrained import Checkpoint
 from halflit.progress import Listener
 from halflit.randomness import seeded
 from halflit.settings import configure
 from halflit.training import Pool
 from halflit.training.inference import predict_probabilities
+from halflit.vetting import MOST_DESCRIPTION_BYTES, sizes_fit
 
 FORMAT = 2
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
 PENDING = "weights-{}.pending"  # new weights, by their hash, until they take the place of the old
 PATIENCE = 60  # seconds to wait for another process's save
-MOST_DESCRIPTION_BYTES = 2**28
-MOST_ROW_VALUES, MOST_ROW_TOKENS = 2**24, 2**17
 DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError, SafetensorError)
 
 
@@ -115,7 +111,7 @@ class Model:
             raise InputError("its weights hold NaN or infinity. Train it again.")
         encoder = ENCODERS[description["encoder"].pop("name")].restore(description["encoder"])
         architecture = configure(NETWORKS[description["network"]["name"]], description["network"])
-        if not (_classes_fit(classes) and _rows_fit(encoder) and _weights_fit(encoder, architecture, classes, state)):
+        if not sizes_fit(classes, encoder, architecture, state):
             raise InputError(f"{DESCRIPTION} is damaged: its sizes are too large, or are not those of its weights.")
         with seeded(0):  # building draws weights, which must not move the caller's generator
             network = build_network(encoder, architecture, len(classes))
@@ -156,35 +152,6 @@ def _inside(path: Path, root: Path) -> Path:
     if not path.resolve().is_relative_to(root.resolve()) or (path.exists() and not path.is_file()):
         raise InputError(f"{path.name} is not a plain file inside {root}. Copy the files that its links lead to.")
     return path
-
-
-def _classes_fit(classes: list[Any]) -> bool:
-    """An array of text gives every entry the room of the longest."""
-    is_plain = isinstance(classes, list) and all(isinstance(name, str | int | float) for name in classes)
-    return is_plain and len(classes) * max(len(str(name)) for name in classes) <= MOST_DESCRIPTION_BYTES
-
-
-def _rows_fit(encoder: Encoder) -> bool:
-    """Whether encoding a row takes bounded memory."""
-    if isinstance(encoder, Table):
-        for column, width in zip(encoder.columns, encoder.widths, strict=True):
-            if isinstance(column, Category) and len(column.values) + column.buckets > 2 * MOST_CATEGORIES:
-                return False
-            if not 0 <= width <= encoder.shape[0] or (isinstance(column, Vector) and column.width != width):
-                return False
-        return sum(encoder.widths) == encoder.shape[0]
-    most = MOST_ROW_TOKENS if isinstance(encoder, Trainable) and len(encoder.shape) == 1 else MOST_ROW_VALUES
-    return all(isinstance(side, int) and side > 0 for side in encoder.shape) and math.prod(encoder.shape) <= most
-
-
-def _weights_fit(encoder: Encoder, architecture: Architecture, classes: list[Any], state: dict[str, Tensor]) -> bool:
-    """Whether the described network has the shapes of the weights, found without allocating it."""
-    if isinstance(architecture, MLP) and architecture.depth > len(state):
-        return False
-    prefix, shape = ("head.", (encoder.width,)) if isinstance(encoder, Trainable) else ("", encoder.shape)
-    with torch.device("meta"):
-        outline = architecture.build(shape, len(classes)).state_dict(prefix=prefix)
-    return all(name in state and state[name].shape == value.shape for name, value in outline.items())
 
 
 def _read_description(path: Path, encoders: str | None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from halflit.settings import Settings
 
 Table = dict[str, dict[str, Any]]
 
-_MIXMATCHES = ("mixmatch", "anchored-mixmatch")
+_MIXMATCH = {"distance": "cross-entropy", "weight": 2.0, "temperature": 0.5, "alignment": 0.5}
 _GUIDED = {"steps": 400, "learning_rate": 0.01, "weight_decay": 0.05, "batch_size": 32, "unlabelled_batch_size": 384}
 _GUIDED |= {"width": 256, "noise": 0.2, "pull": 0.0}
 VECTORS: Table = {
@@ -22,7 +22,7 @@ VECTORS: Table = {
     "vat": {"epsilon": 0.1, "entropy_weight": 0.5},
     **dict.fromkeys(("committee", "poisson", "label-spreading"), _GUIDED),
     "ict": {"weight": 10.0, "alpha": 0.1},
-    **dict.fromkeys(_MIXMATCHES, {"distance": "cross-entropy", "weight": 2.0, "temperature": 0.5, "alignment": 0.5}),
+    **dict.fromkeys(("mixmatch", "anchored-mixmatch"), _MIXMATCH),
 }
 _TUNED: Table = {
     "*": {"learning_rate": 5e-5, "batch_size": 8, "unlabelled_batch_size": 8, "weight_decay": 0.01, "warm_up": 0.1}
@@ -30,19 +30,24 @@ _TUNED: Table = {
     "pi-model": {"weight": 2.0},
     "vat": {"epsilon": 0.1},
     "ict": {"weight": 10.0},
-    **dict.fromkeys(
-        _MIXMATCHES, {"distance": "cross-entropy", "weight": 1.0, "temperature": 0.5, "alignment": 0.5, "views": 1}
-    ),
+    **dict.fromkeys(("mixmatch", "anchored-mixmatch"), _MIXMATCH | {"weight": 1.0, "views": 1}),
 }
 _PIXELS: Table = {
-    "anchored-mixmatch": {"batch_size": 16, "unlabelled_batch_size": 96, "learning_rate": 0.012, "weight_decay": 0.15}
-    | {"operations": 0}
+    "anchored-mixmatch": {"batch_size": 16, "unlabelled_batch_size": 64, "learning_rate": 0.012, "weight_decay": 0.15}
+    | {"operations": 0, "width": 32}
 }
-DEFAULTS: dict[Regime, Table] = {"vectors": VECTORS, "pixels": _PIXELS, "sounds": {}, "tokens": _TUNED, "photos": _TUNED}
+DEFAULTS: dict[Regime, Table] = {
+    "vectors": VECTORS,
+    "pixels": _PIXELS,
+    "sounds": {},
+    "tokens": _TUNED,
+    "photos": _TUNED,
+}
 NETWORKS = {"vectors": "mlp", "pixels": "cnn", "sounds": "cnn", "tokens": "linear", "photos": "linear"}
 # Rows a step, and the fewest steps. That is about five passes over the pool, within what is needed to converge.
 PACES = {"vectors": (25, 500), "pixels": (6, 2000), "sounds": (6, 2000), "tokens": (50, 300), "photos": (50, 200)}
 MOST_STEPS = 7500  # what a laptop can bear
+STEP_SHARES = {("pixels", "anchored-mixmatch"): 0.6}  # its steps see twice the unlabelled rows
 
 _LAINE = {"steps": 150_000, "batch_size": 8, "unlabelled_batch_size": 92, "include_labelled": True, "ramp": 80 / 300}
 _FIXMATCH = {
@@ -87,7 +92,7 @@ class Preset(Settings):
             raise InputError("The preset 'paper' is for images from scratch. Its weights collapse on vectors.")
         table = PAPERS if self.preset == "paper" else DEFAULTS[regime]
         rows_a_step, fewest = PACES[regime]
-        steps = min(max(rows // rows_a_step, fewest), MOST_STEPS)
+        steps = round(min(max(rows // rows_a_step, fewest), MOST_STEPS) * STEP_SHARES.get((regime, method), 1))
         return {"steps": steps} | table.get("*", {}) | table.get(method, {})
 
     def network(self, regime: Regime) -> str:

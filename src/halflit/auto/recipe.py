@@ -101,9 +101,9 @@ def asks_for_scratch(network: str, settings: Mapping[str, Any]) -> bool:
 
 
 def _automatic(settings: Mapping[str, Any], selector: str | Selector, regime: Regime, labels: int, rows: int) -> str:
-    """The committee needs vectors, a pool and not too many labels. A setting that only MixMatch has asks for it."""
     if regime == "pixels" and settings.get("preset") != "paper":
         return "anchored-mixmatch"
+    # The committee needs vectors, a pool and not too many labels. A setting that only MixMatch has asks for that.
     mixmatch = asdict(METHODS["mixmatch"]) | (asdict(SELECTORS["auto"]) if selector == "auto" else {})
     theirs = mixmatch.keys() - asdict(METHODS["committee"]).keys()
     suits = regime == "vectors" and labels <= min(MOST_LABELS, rows - 1)

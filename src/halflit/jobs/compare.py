@@ -201,5 +201,5 @@ def _digest(examples: Examples | None) -> str:
 def _cell_digest(cell: Any) -> str:
     if isinstance(cell, File):
         with suppress(OSError):
-            return sha256(cell.read()).hexdigest()
+            return cell.digest().hex()
     return sha256(cell.tobytes()).hexdigest() if isinstance(cell, np.ndarray) and cell.dtype != object else str(cell)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from halflit import ranks
-from halflit.checkpoints import read_checkpoint
 from halflit.classifier import Classifier
 from halflit.data import Examples
 from halflit.errors import InputError
@@ -37,10 +36,9 @@ def fit(
             if is_done:
                 fingerprint = classifier.fingerprint(*data, validation=splits.validation_pair)
             else:
-                if is_first and not resume and checkpoint.exists():
-                    read_checkpoint(checkpoint)  # which refuses a file that is not halflit's
-                    checkpoint.unlink()
-                classifier.fit(*data, validation=splits.validation_pair, listener=listener, checkpoint=checkpoint)
+                classifier.fit(
+                    *data, validation=splits.validation_pair, listener=listener, checkpoint=checkpoint, resume=resume
+                )
         if not is_first:
             return None
         if is_done:
