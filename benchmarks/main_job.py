@@ -11,7 +11,7 @@ from halflit.data.labels import hide_labels
 RUNS = {
     "defaults": [],
     "mixmatch retrieve": ["--method", "mixmatch", "--selector", "retrieve"],
-    "supervised": ["--method", "supervised", "--budget", "0.6", "--set", "width=32", "--set", "batch_size=16"],
+    "supervised": ["--method", "supervised", "--budget", "0.5", "--set", "width=32"],
 }
 
 

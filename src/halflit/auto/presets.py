@@ -33,7 +33,7 @@ _TUNED: Table = {
     **dict.fromkeys(("mixmatch", "anchored-mixmatch"), _MIXMATCH | {"weight": 1.0, "views": 1}),
 }
 _PIXELS: Table = {
-    "anchored-mixmatch": {"batch_size": 16, "unlabelled_batch_size": 64, "learning_rate": 0.012, "weight_decay": 0.15}
+    "anchored-mixmatch": {"unlabelled_batch_size": 48, "learning_rate": 0.012, "weight_decay": 0.15}
     | {"operations": 0, "width": 32}
 }
 DEFAULTS: dict[Regime, Table] = {
@@ -47,7 +47,7 @@ NETWORKS = {"vectors": "mlp", "pixels": "cnn", "sounds": "cnn", "tokens": "linea
 # Rows a step, and the fewest steps. That is about five passes over the pool, within what is needed to converge.
 PACES = {"vectors": (25, 500), "pixels": (6, 2000), "sounds": (6, 2000), "tokens": (50, 300), "photos": (50, 200)}
 MOST_STEPS = 7500  # what a laptop can bear
-STEP_SHARES = {("pixels", "anchored-mixmatch"): 0.6}  # its steps see twice the unlabelled rows
+STEP_SHARES = {("pixels", "anchored-mixmatch"): 0.5}  # its steps are larger, and its network wider
 
 _LAINE = {"steps": 150_000, "batch_size": 8, "unlabelled_batch_size": 92, "include_labelled": True, "ramp": 80 / 300}
 _FIXMATCH = {

@@ -17,7 +17,8 @@ class AnchoredMixMatch(MixMatch):
     uses_strong_views = True
     views: Count = 1
     alpha: NonNegative = 0.4
-    ramp: Share = 0.2
+    weight: NonNegative = 250.0
+    ramp: Share = 0.4
 
     def view(self, batch: Batch) -> Tensor:
         return batch.strong()
