@@ -11,6 +11,7 @@ from torch import nn
 
 from halflit import Pool, Schedule, Trainer
 from halflit.augment import GaussianNoise
+from halflit.packing import pack
 from halflit.progress import Listener
 
 STRIPES = ("across", "down")
@@ -123,4 +124,4 @@ def small_trainer(method=None, selector=None, steps=20, X=None, network=None, sc
 
 
 def same_weights(first, second):
-    return all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
+    return pack(first.state_dict()) == pack(second.state_dict())

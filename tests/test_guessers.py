@@ -183,6 +183,8 @@ def test_only_foreign_rows_that_stand_apart_are_screened_out():
     model = Classifier(steps=9).fit(X, np.where(truth < 4, y, -1), callback=trainers.append)
     assert model.summary_["accuracy"]["leaves_out_foreign"]
     assert (truth[trainers[0].candidates] < 4).mean() > 0.85
+    screened = len(trainers[0].unlabelled) - len(trainers[0].candidates)
+    assert model.foreign_.flagged == pytest.approx(screened, rel=0.1)
     X, truth = load_digits(return_X_y=True)  # the first rows are by a few writers
     model = Classifier(steps=9).fit(X, np.where(np.arange(len(X)) < 60, truth, -1))
     assert not model.summary_["rounds"]

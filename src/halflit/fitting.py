@@ -133,7 +133,9 @@ class Fitting:
         if not len(trainer.unlabelled):
             return Foreign(np.zeros(0, int), np.zeros(0), 0)
         with seeded(derive_seed(trainer.seed, "foreign"), trainer.device):
-            nearness = Nearness(trainer.survey())
+            survey = trainer.survey()
+            survey.unlabelled = trainer.unlabelled  # with the rows that were screened out, or none would look foreign
+            nearness = Nearness(survey)
             scores = nearness.scores(trainer.unlabelled)
             share = nearness.native_share(scores)
         ranked, order = scores.sort(stable=True)
