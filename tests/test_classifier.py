@@ -12,6 +12,7 @@ from PIL import Image
 from sklearn.base import clone
 
 from halflit import Classifier, InputError
+from halflit.auto.recipe import choose_recipe
 from halflit.encoders import Pixels
 from halflit.methods import MixMatch
 from samples import Notices, blobs, encoded, mixed_table, reviews, stripes, tone
@@ -193,3 +194,12 @@ def test_lone_labels_and_an_empty_pool_work_and_are_explained():
 def test_mistakes_are_named(options, message):
     with pytest.raises(InputError, match=message):
         fitted(**options)
+
+
+@pytest.mark.parametrize(
+    ("labels", "given", "expected"),
+    [(100, {}, (0.4, 0.5)), (1280, {}, (0.1, 0.125)), (1280, {"alpha": 1, "cutout": 0.3}, (1, 0.3))],
+)
+def test_mixup_and_cutout_ease_off_where_the_labels_are_seldom_seen(labels, given, expected):
+    settings = choose_recipe("auto", "auto", "auto", given, regime="pixels", rows=5000, labels=labels).settings()
+    assert (settings["steps"], settings["alpha"], settings["cutout"]) == pytest.approx((1000, *expected))

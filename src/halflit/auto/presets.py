@@ -7,7 +7,9 @@ method.
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from halflit.augment import RandAugment
 from halflit.errors import InputError
+from halflit.methods import AnchoredMixMatch
 from halflit.networks import Regime
 from halflit.settings import Settings
 
@@ -47,6 +49,7 @@ NETWORKS = {"vectors": "mlp", "pixels": "cnn", "sounds": "cnn", "tokens": "linea
 # Rows a step, and the fewest steps. That is about five passes over the pool, within what is needed to converge.
 PACES = {"vectors": (25, 500), "pixels": (6, 2000), "sounds": (6, 2000), "tokens": (50, 300), "photos": (50, 200)}
 MOST_STEPS = 7500  # what a laptop can bear
+MEMORISING_PASSES = 100  # over the labelled rows
 STEP_SHARES = {("pixels", "anchored-mixmatch"): 0.5}  # its steps are larger, and its network wider
 
 _LAINE = {"steps": 150_000, "batch_size": 8, "unlabelled_batch_size": 92, "include_labelled": True, "ramp": 80 / 300}
@@ -94,6 +97,13 @@ class Preset(Settings):
         rows_a_step, fewest = PACES[regime]
         steps = round(min(max(rows // rows_a_step, fewest), MOST_STEPS) * STEP_SHARES.get((regime, method), 1))
         return {"steps": steps} | table.get("*", {}) | table.get(method, {})
+
+    def eased(self, method: str, *, regime: Regime, passes: float) -> dict[str, float]:
+        """Mixup and cutout keep labels from being memorised. With few `passes` over them, they only slow learning."""
+        if (self.preset, regime, method) != ("default", "pixels", "anchored-mixmatch"):
+            return {}
+        share = min(passes / MEMORISING_PASSES, 1)
+        return {"alpha": share * AnchoredMixMatch.alpha, "cutout": share * RandAugment.cutout}
 
     def network(self, regime: Regime) -> str:
         return "wrn-28-2" if self.preset == "paper" else NETWORKS[regime]

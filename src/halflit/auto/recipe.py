@@ -159,11 +159,16 @@ def choose_recipe(
             f"A budget of {budget.budget:g} shortens the schedule from {full:,} to {values['steps']:,} steps."
         )
 
+    schedule = configure(Schedule(), values)
+    if isinstance(method, str) and labels and not schedule.minutes:
+        eased = preset.eased(method_name, regime=regime, passes=schedule.steps * schedule.batch_size / labels)
+        chosen_method, values = configure(chosen_method, eased | dict(settings)), eased | values
+
     return Recipe(
         chosen_method,
         chosen_selector,
         architecture,
-        configure(Schedule(), values),
+        schedule,
         budget,
         preset,
         weak=configure(VIEWS[regime][0], values),
