@@ -46,6 +46,12 @@ def foreign(options):
     table(options, "foreign", _foreign_digits(options), against_controls("anchored-mixmatch"), steps=1500)
 
 
+def foreign_default(options):
+    """The largest share, with every default."""
+    problems = {"75%": _foreign_digits(options)["75%"]}
+    table(options, "foreign-default", problems, [("auto", "all"), ("auto", "auto")], steps=None)
+
+
 def foreign_vat(options):
     table(options, "foreign-vat", _foreign_digits(options), [("vat", "retrieve"), ("vat", "ds3l")], steps=500)
 
@@ -143,5 +149,5 @@ def _cosines(data, seed):
 
 
 if __name__ == "__main__":
-    suites = [efficiency, selectors, cifar10, foreign, foreign_vat]
+    suites = [efficiency, selectors, cifar10, foreign, foreign_default, foreign_vat]
     run_suites(__doc__, [*suites, foreign_frozen, skewed, skewed_frozen, alignment])
