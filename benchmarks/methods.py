@@ -2,8 +2,10 @@
 
 import pandas as pd
 
-from common import compare, run_suites, spread
+from common import compare, read_split, run_suites, spread
+from halflit import Classifier
 from halflit.methods import METHODS, Guided
+from own_data import with_few_labels
 from vectors import vectors_file
 
 TRAINED = [name for name, method in METHODS.items() if not isinstance(method, Guided)]  # the scoreboard has the others
@@ -42,5 +44,16 @@ def frozen(options):
     print(table.assign(mean=results.groupby("method")["error"].mean().round(1)).to_csv(sep="|"))
 
 
+def accelerator(options):
+    """CIFAR-10 with 4,000 labels, and ten minutes of WRN-28-2. Meant for a GPU."""
+    train, test = (read_split(options.data / "cifar10", split) for split in ("train", "test"))
+    settings, errors = {"mirror": True, "batch_size": 128, "unlabelled_batch_size": 256, "learning_rate": 0.004}, []
+    for seed in range(options.seeds):
+        model = Classifier(network="wrn-28-2", minutes=10, settings=settings, random_state=seed)
+        model.fit(train["image"], with_few_labels(train, 400, seed)["label"])
+        errors.append(100 * (1 - model.score(test["image"], test["label"])))
+    print(f"Test error {spread(errors)}%, after {model.summary_['settings']['steps']:,} steps")
+
+
 if __name__ == "__main__":
-    run_suites(__doc__, [mnist, ablation, frozen])
+    run_suites(__doc__, [mnist, ablation, frozen, accelerator])
