@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/halflit demo
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Each dependency at the lower bound that pyproject.toml declares.
 $(LOWEST)/installed: pyproject.toml
