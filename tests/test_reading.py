@@ -170,3 +170,13 @@ def test_one_file_does_not_stand_for_its_folder(photos, tmp_path):
     (tmp_path / "export.txt").write_text("x\tlabel\n1\ta\n")
     with pytest.raises(InputError, match=r"export.txt has no labels.*\.tsv"):
         read(tmp_path / "export.txt").require_labels()
+
+
+def test_a_pool_among_the_shards_cannot_keep_its_labels(tmp_path):
+    (pool := tmp_path / "pool").mkdir()
+    image_table(4, labelled=4).to_parquet(tmp_path / "first.parquet")
+    image_table(6, labelled=0).to_parquet(pool / "second.parquet")
+    assert read(tmp_path).with_pool(read(pool)).is_labelled.sum() == 4
+    image_table(6, labelled=6).to_parquet(pool / "second.parquet")
+    with pytest.raises(InputError, match="Move it out"):
+        read(tmp_path).with_pool(read(pool))

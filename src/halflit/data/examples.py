@@ -63,7 +63,7 @@ class Examples:
         """These rows, then those of `pool` without their labels. Ids that would clash get the pool's name in front."""
         more = pool._inputs_like(self)
         if pool.source.resolve().is_relative_to(self.source.resolve()):  # these rows have been read already
-            return self._without_labels_under(pool.source)
+            return self._without_labels_of(pool)
         ids = pool.ids if pool.ids.dtype == object else pool.ids + len(self)
         while not set(map(str, self.ids)).isdisjoint(map(str, ids)):
             ids = objects([f"{pool.source.resolve().name}/{name}" for name in ids])
@@ -76,11 +76,14 @@ class Examples:
             ids=np.concatenate([self.ids, ids]),
         )
 
-    def _without_labels_under(self, path: Path) -> Self:
+    def _without_labels_of(self, pool: Self) -> Self:
+        path = pool.source
         inside = path.resolve().relative_to(self.source.resolve())
         if not inside.parts or not path.is_dir():
             raise InputError(f"{path} is read as part of {self.source} already. Leave out --unlabelled.")
         under = [str(name).startswith(f"{inside.as_posix()}/") for name in self.ids]
+        if not any(under) and pool.is_labelled.any():  # the ids of a shard's rows do not say where they lie
+            raise InputError(f"{path} is read as part of {self.source}, with its labels. Move it out of that folder.")
         return replace(self, labels=np.where(under, np.array(None), self.labels))
 
     def _inputs_like(self, other: Self) -> Any:
