@@ -133,9 +133,7 @@ class Fitting:
         if not len(trainer.unlabelled):
             return Foreign(np.zeros(0, int), np.zeros(0), 0)
         with seeded(derive_seed(trainer.seed, "foreign"), trainer.device):
-            survey = trainer.survey()
-            survey.unlabelled = trainer.unlabelled  # with the rows that were screened out, or none would look foreign
-            nearness = Nearness(survey)
+            nearness = Nearness(trainer.survey(among=trainer.unlabelled))  # also the rows that were screened out
             scores = nearness.scores(trainer.unlabelled)
             share = nearness.native_share(scores)
         ranked, order = scores.sort(stable=True)

@@ -24,9 +24,9 @@ class RunSurvey:
     Networks are in evaluation mode, so that a row's evidence does not depend on the rows beside it.
     """
 
-    def __init__(self, trainer: "Trainer", visits: int) -> None:
+    def __init__(self, trainer: "Trainer", visits: int, unlabelled: Tensor) -> None:
         self._trainer, self.visits = trainer, visits
-        self.unlabelled, self.labelled, self.validation = trainer.candidates, trainer.labelled, trainer.validation
+        self.unlabelled, self.labelled, self.validation = unlabelled, trainer.labelled, trainer.validation
         self.labels = trainer.labels
         self.learning_rate = trainer.schedule.learning_rate_at(trainer.step)
         method, progress = trainer.method, trainer.step / trainer.schedule.steps

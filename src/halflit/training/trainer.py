@@ -123,9 +123,9 @@ class Trainer:
         """Class probabilities for new rows, or by default for the pool."""
         return predict_probabilities(self.model, self.pool if rows is None else self._as_pool(rows))
 
-    def survey(self, visits: int = 0) -> RunSurvey:
-        """What a selector may know at this step."""
-        return RunSurvey(self, visits)
+    def survey(self, visits: int = 0, among: Tensor | None = None) -> RunSurvey:
+        """What a selector may know at this step, of the `candidates` or of the unlabelled rows in `among`."""
+        return RunSurvey(self, visits, self.candidates if among is None else among)
 
     def state_dict(self) -> dict[str, Any]:
         """All that the steps so far have changed, as tensors and plain values. A diverged run has no state."""
