@@ -80,7 +80,7 @@ def test_one_doubtful_row_does_not_set_the_scale_of_all_confidences():
 def test_a_comparison_takes_the_committees_schedule_only_with_the_committee():
     encoding = Classifier().encoding(clusters()[0])
     for methods, steps in ((["supervised", "mixmatch"], 2000), (["auto", "mixmatch"], 400)):
-        entrants = _entrants(methods, ["auto"], "auto", {}, encoding, 50_000)
+        entrants = _entrants(methods, ["auto"], "auto", {}, encoding, 50_000, 40)
         assert [entrant.identity["steps"] for entrant in entrants] == [steps] * 2
 
 
@@ -91,7 +91,9 @@ def test_a_named_selectors_setting_does_not_change_the_method():
 
 def test_a_setting_for_mixmatch_leaves_auto_the_committee_in_a_comparison():
     encoding, shared = Classifier().encoding(clusters()[0]), {"alpha": 0.5, "shares": "even"}
-    auto, mixmatch = (one.identity for one in _entrants(["auto", "mixmatch"], ["auto"], "auto", shared, encoding, 200))
+    auto, mixmatch = (
+        one.identity for one in _entrants(["auto", "mixmatch"], ["auto"], "auto", shared, encoding, 200, 40)
+    )
     assert (auto["method"], auto["shares"], mixmatch["alpha"]) == ("committee", "even", 0.5)
 
 

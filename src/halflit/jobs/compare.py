@@ -64,7 +64,8 @@ def compare(
         settings = template.given_settings()
         splits = sources.read(listener)
         encoding = template.encoding(splits.training.inputs, listener)
-        entrants = _entrants(methods, selectors, template.network, settings, encoding, len(splits.training))
+        labels = int(pd.Series(splits.training.labels).value_counts().clip(upper=labels_per_class).sum())
+        entrants = _entrants(methods, selectors, template.network, settings, encoding, len(splits.training), labels)
         task = _task(splits, labels_per_class, encoding, listener)
         if encoding.regime == "pixels":
             template = clone(template).set_params(encoder="none")
@@ -128,13 +129,14 @@ def _entrants(
     shared: dict[str, Any],
     encoding: Encoding,
     rows: int,
+    labels: int,
 ) -> list[Entrant]:
     """A shared setting goes to the entrants that have it. All take the shortest default schedule among them."""
     if not methods or not selectors:
         raise InputError("Name at least one method and one selector.")
     if "minutes" in shared:
         raise InputError("A comparison gives its entrants equal steps, not minutes. Use --steps.")
-    data: dict[str, Any] = {"regime": encoding.regime, "encoding": encoding.settings, "rows": rows}
+    data: dict[str, Any] = {"regime": encoding.regime, "encoding": encoding.settings, "rows": rows, "labels": labels}
     steps = min(
         choose_recipe(method.split(":")[0], selector.split(":")[0], network, shared, **data).schedule.steps
         for method in methods
