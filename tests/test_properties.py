@@ -159,7 +159,7 @@ def test_each_exact_pick_of_retrieve_has_the_largest_gain(case):
     rows = retrieve(case.features, case.gradients, features, logits, labels, case.count, 0.5, epsilon=0).tolist()
     whole, inputs = whole_gradients(case), torch.cat([features, torch.ones(5, 1)], 1)
     for turn, row in enumerate(rows):
-        step = (-0.5 / case.count * whole[rows[:turn]].sum(0)).requires_grad_()
+        step = (-0.5 * whole[rows[:turn]].sum(0)).requires_grad_()
         loss = nn.functional.cross_entropy(logits + inputs @ step.view(case.classes, -1).T, labels)
         gains = whole @ torch.autograd.grad(loss, step)[0]
         gains[rows[:turn]] = -torch.inf

@@ -7,8 +7,8 @@ from torch.testing import assert_close
 
 from halflit import InputError
 from halflit.ingredients import cross_entropy, squared_error
-from halflit.selectors import retrieve
-from halflit.selectors.gradients import labelled_gradient
+from halflit.selectors import greedy, retrieve
+from halflit.selectors.gradients import HeadGradient, labelled_gradient
 from halflit.selectors.quotas import Quotas
 
 
@@ -35,7 +35,15 @@ class Problem:
         return (self.full * torch.func.grad(self.outer_loss)(head)).sum((1, 2))
 
     def loss_after(self, rows, step_size):
-        return self.outer_loss(self.head - step_size * self.full[rows].mean(0))
+        return self.outer_loss(self.head - step_size * self.full[rows].sum(0))
+
+    def greedy(self, count, step_size):
+        rows = []
+        for _ in range(count):
+            gains = self.gains(self.head - step_size * self.full[rows].sum(0))
+            gains[rows] = -torch.inf
+            rows.append(int(gains.argmax()))
+        return rows
 
     @property
     def arguments(self):
@@ -52,22 +60,49 @@ def test_gains_equal_autograd(loss, views):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_exact_greedy_makes_the_picks_of_autograd(seed):
-    problem, step_size, expected = Problem(seed, views=2, loss=cross_entropy), 8.0, []
-    for _ in range(10):
-        gains = problem.gains(problem.head - step_size / 10 * problem.full[expected].sum(0))
-        gains[expected] = -torch.inf
-        expected.append(int(gains.argmax()))
+    problem = Problem(seed, views=2, loss=cross_entropy)
+    expected = problem.greedy(10, 0.8)
     assert expected != problem.gains(problem.head).topk(10).indices.tolist()  # so refreshing matters here
-    assert retrieve(*problem.arguments, count=10, step_size=step_size, epsilon=0).tolist() == expected
+    assert retrieve(*problem.arguments, count=10, step_size=0.8, epsilon=0).tolist() == expected
+
+
+def share_kept(problem, rows, step_size):
+    """Of exact greedy's gain over a random subset."""
+    subsets = rows, problem.greedy(len(rows), step_size), torch.arange(len(rows))
+    ours, exact, chance = (problem.loss_after(subset, step_size) for subset in subsets)
+    assert exact < chance
+    return (chance - ours) / (chance - exact)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_stochastic_greedy_keeps_most_of_the_gain(seed):
     problem = Problem(seed, rows=600)
-    chance = problem.loss_after(torch.arange(600), 1)
-    exact = problem.loss_after(retrieve(*problem.arguments, 180, 1, epsilon=0, refreshes=180), 1)
-    quick = problem.loss_after(retrieve(*problem.arguments, 180, 1, seed), 1)
-    assert chance - quick > 0.95 * (chance - exact) > 0
+    assert 0.93 < share_kept(problem, retrieve(*problem.arguments, 180, 1 / 180, seed, refreshes=180), 1 / 180) < 1
+
+
+@pytest.mark.parametrize("step_size", [0.03 / 180, 10 / 180, 0.3, 10])
+def test_batches_keep_the_gain_of_exact_greedy_at_any_step(step_size):
+    problem = Problem(0, rows=600, views=2, loss=cross_entropy)
+    assert share_kept(problem, retrieve(*problem.arguments, 180, step_size, refreshes=2), step_size) > 0.98
+
+
+@pytest.mark.parametrize(("step_size", "expected"), [(0, 4), (1e-12, 4), (1e-8, 4), (1e-5, 4), (1e4, 20)])
+def test_refreshes_stay_within_their_bounds(monkeypatch, step_size, expected):
+    scorings, dot = [], HeadGradient.dot
+    monkeypatch.setattr(HeadGradient, "dot", lambda *arguments: scorings.append(1) or dot(*arguments))
+    monkeypatch.setattr(greedy, "MOST_REFRESHES", 20)
+    features, *others = Problem(0, rows=600).arguments
+    retrieve(features.float(), *others, 180, step_size, refreshes=4)  # rounding must not pass for a miss
+    assert len(scorings) == expected
+
+
+@pytest.mark.parametrize("step_size", [1e-6, 10])
+def test_quotas_hold_while_batches_change_size(monkeypatch, step_size):
+    monkeypatch.setattr(greedy, "SHORTLIST", 20)  # so that rows wait in the queue as their class fills up
+    classes, room = torch.arange(600) % 3, torch.tensor([0, 30, 150])
+    rows = retrieve(*Problem(0, rows=600).arguments, 180, step_size, refreshes=40, quotas=Quotas(classes, room))
+    assert len(rows.unique()) == 180
+    assert torch.equal(classes[rows].bincount(), room)
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 29, 30])

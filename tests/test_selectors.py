@@ -24,8 +24,8 @@ from test_retrieve import Problem
 @pytest.mark.parametrize("seed", range(8))
 def test_greedy_is_near_the_enumerated_optimum(seed):
     problem = Problem(seed, rows=11, loss=cross_entropy)
-    losses = torch.stack([problem.loss_after(list(rows), 0.5) for rows in combinations(range(11), 4)])
-    greedy = problem.loss_after(retrieve(*problem.arguments, 4, 0.5, epsilon=0), 0.5)
+    losses = torch.stack([problem.loss_after(list(rows), 0.125) for rows in combinations(range(11), 4)])
+    greedy = problem.loss_after(retrieve(*problem.arguments, 4, 0.125, epsilon=0), 0.125)
     assert losses.mean() - greedy >= 0.9 * (losses.mean() - losses.min())
 
 
@@ -130,7 +130,7 @@ def test_retrieve_looks_ahead_with_the_mask_the_weight_the_labelled_step_and_val
 
     _, gradients, outer, outer_logits, _ = seen["arguments"]
     inputs = torch.tensor(X)
-    assert seen["step_size"] == 0.5 * 4
+    assert seen["step_size"] == 0.5 * 4 / 10
     assert torch.equal(gradients.any(-1)[:, 0], network(inputs[12:]).softmax(1).amax(1) >= 0.7)
     assert sorted(outer.tolist()) == sorted(X[6:12].tolist())
     functional.cross_entropy(network(inputs[:6]), torch.tensor(y[:6])).backward()

@@ -4,10 +4,11 @@ from halflit.selectors.adaptive import Adaptive
 from halflit.selectors.craig import Craig
 from halflit.selectors.ds3l import DS3L
 from halflit.selectors.gradmatch import GradMatch
+from halflit.selectors.greedy import retrieve
 from halflit.selectors.nearness import Nearness
 from halflit.selectors.quotas import Quotas
 from halflit.selectors.random import Random
-from halflit.selectors.retrieval import Retrieve, retrieve
+from halflit.selectors.retrieval import Retrieve
 from halflit.selectors.screen import Screen
 from halflit.selectors.selector import RoundSelector, Selection, Selector, SubsetSelector
 from halflit.selectors.survey import Evidence, Lesson, Survey
