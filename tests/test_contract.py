@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from halflit import Classifier
-from halflit.auto import presets
+from halflit.auto import papers, presets
 from halflit.auto.recipe import choose_recipe
 from halflit.cli import options
 from halflit.methods import METHODS, SemiSupervised
@@ -63,7 +63,7 @@ def test_supervised_ignores_the_pool():
 @pytest.mark.parametrize("name", METHODS)
 def test_presets_name_real_settings(name):
     for table, settings, images in (
-        (presets.PAPERS, {"preset": "paper"}, True),
+        (papers.PAPERS, {"preset": "paper"}, True),
         (presets.VECTORS, {}, False),
     ):
         recipe = choose_recipe(name, "all", "auto", settings, regime="pixels" if images else "vectors", rows=100)

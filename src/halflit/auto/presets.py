@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from halflit.augment import RandAugment
+from halflit.auto.papers import PAPERS
 from halflit.errors import InputError
 from halflit.methods import AnchoredMixMatch
 from halflit.networks import Regime
@@ -51,39 +52,6 @@ PACES = {"vectors": (25, 500), "pixels": (6, 2000), "sounds": (6, 2000), "tokens
 MOST_STEPS = 7500  # what a laptop can bear
 MEMORISING_PASSES = 100  # over the labelled rows
 STEP_SHARES = {("pixels", "anchored-mixmatch"): 0.5}  # its steps are larger, and its network wider
-
-_LAINE = {"steps": 150_000, "batch_size": 8, "unlabelled_batch_size": 92, "include_labelled": True, "ramp": 80 / 300}
-_FIXMATCH = {
-    "optimiser": "sgd",
-    "learning_rate": 0.03,
-    "anneal": 7 / 8,
-    "weight_decay": 5e-3,  # decoupled, it equals their L2 term of 5e-4 under momentum 0.9
-    "unlabelled_batch_size": 448,
-    "weight": 1.0,
-    "ramp": 0.0,
-    "magnitude": 1.0,
-    "cutout": 0.5,
-    "skip_masked": False,
-}
-PAPERS: Table = {
-    "*": {"steps": 2**20, "batch_size": 64, "unlabelled_batch_size": 64, "ema_decay": 0.999, "caution": 0.0}
-    | {"learning_rate": 0.002, "warm_up": 0.0, "anneal": 0.0, "weight_decay": 0.02}
-    | {"shift": 0.125, "mirror": True, "rotate": 0.0, "zoom": 0.0, "shear": 0.0, "bend": 0.0}
-    | {"look_ahead": 1.0, "class_quotas": False},
-    "entropy-minimization": {"weight": 0.06, "ramp": 0.4},
-    "pseudo-label": {"weight": 1.0, "ramp": 0.4, "threshold": 0.95},
-    # The paper scales these weights by labelled / total because it averages the labelled loss over all rows.
-    "pi-model": _LAINE | {"weight": 100.0},
-    "temporal-ensembling": _LAINE | {"weight": 30.0, "prediction_decay": 0.6, "fresh_guess": False},
-    "mean-teacher": {"steps": 150_000, "weight": 100.0, "ramp": 40_000 / 150_000, "include_labelled": True},
-    "vat": {"weight": 1.0, "ramp": 0.0, "epsilon": 8 / 3072**0.5, "entropy_weight": 0.0, "include_labelled": True}
-    | {"probe": "inputs"},
-    "ict": {"weight": 100.0, "ramp": 0.25, "alpha": 1.0},
-    "mixmatch": {"weight": 75.0, "ramp": 16_384 / 2**20, "temperature": 0.5, "views": 2, "alpha": 0.75},
-    "fixmatch": _FIXMATCH | {"threshold": 0.95},
-    "flexmatch": _FIXMATCH | {"threshold": 0.95},
-    "freematch": _FIXMATCH | {"threshold_decay": 0.999, "fairness": 0.01},
-}
 
 
 @dataclass(frozen=True, kw_only=True)

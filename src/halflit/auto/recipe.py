@@ -125,6 +125,7 @@ def choose_recipe(
 ) -> Recipe:
     """A part given by name takes the regime's defaults; one given as an object keeps its own. `settings` win."""
     preset = configure(Preset(), settings)
+    selector = "all" if (preset.preset, selector) == ("paper", "auto") else selector  # the papers use the whole pool
     methods = {"auto": METHODS[_automatic(settings, selector, regime, labels, rows)]} | METHODS
     networks = {"auto": NETWORKS[preset.network(regime)]} | NETWORKS
     method_name = (look_up(methods, method, "method") if isinstance(method, str) else method).name
