@@ -39,6 +39,7 @@ _ICT = {
     "optimiser": "sgd",
     "learning_rate": 0.1,
     "anneal": 400 / 450,  # the rate would reach zero at epoch 450
+    "anneal_shape": "half-cosine",
     "weight_decay": 1e-3,  # decoupled, it equals their L2 term of 1e-4 under momentum 0.9
     "shift": 2 / 32,
     "weight": 100.0,

@@ -35,7 +35,7 @@ EncoderCopy = Annotated[
     str | None, Option("--encoder", metavar="FOLDER", help="A copy of the pretrained model that RUN was trained with.")
 ]
 Finetune = Annotated[bool, Option("--finetune", help="Train the pretrained encoder too, for text or images.")]
-Network = Annotated[str, Option(metavar="NAME", help="auto, cnn, wrn-28-2, mlp or linear.")]
+Network = Annotated[str, Option(metavar="NAME", help="auto, whitened-cnn, cnn, wrn-28-2, mlp or linear.")]
 Steps = Annotated[int | None, Option(help="Optimiser steps to take.")]
 Minutes = Annotated[float | None, Option(help="Take as many steps as fit into this time, in place of --steps.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]

@@ -5,9 +5,10 @@ from halflit.networks.cnn import SmallCNN
 from halflit.networks.finetuned import FineTuned, Linear
 from halflit.networks.head import features_and_logits
 from halflit.networks.mlp import MLP
+from halflit.networks.whitened import PatchWhitening, WhitenedCNN
 from halflit.networks.wide_resnet import WideResNet
 
-NETWORKS: dict[str, Architecture] = {network.name: network for network in (SmallCNN(), WideResNet(), MLP(), Linear())}
+NETWORKS: dict[str, Architecture] = {network.name: network for network in (WhitenedCNN(), SmallCNN(), WideResNet(), MLP(), Linear())}
 
 __all__ = [
     "MLP",
@@ -15,8 +16,10 @@ __all__ = [
     "Architecture",
     "FineTuned",
     "Linear",
+    "PatchWhitening",
     "Regime",
     "SmallCNN",
+    "WhitenedCNN",
     "WideResNet",
     "features_and_logits",
 ]

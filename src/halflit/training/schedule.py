@@ -10,6 +10,13 @@ from torch import nn
 from halflit.hardware import Precision
 from halflit.ingredients import decay_groups, linear_ramp
 from halflit.settings import Count, Fraction, NonNegative, Positive, Settings, Share
+from halflit.training.muon import Muon
+
+CURVES = {
+    "quarter-cosine": lambda progress: math.cos(math.pi / 2 * progress),
+    "half-cosine": lambda progress: (1 + math.cos(math.pi * progress)) / 2,
+    "linear": lambda progress: 1 - progress,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,19 +25,22 @@ class Schedule(Settings):
     minutes: NonNegative = 0.0  # above 0, `steps` becomes as many as fit into this time
     batch_size: Count = 32  # labelled rows a step
     unlabelled_batch_size: Count = 32
-    optimiser: Literal["adamw", "sgd"] = "adamw"  # SGD has Nesterov momentum 0.9
+    optimiser: Literal["adamw", "sgd", "muon"] = "adamw"  # SGD has Nesterov momentum 0.9
     learning_rate: Positive = 0.02
     warm_up: Share = 0.03  # share of the run
-    anneal: Share = 1.0  # the rate follows this much of a quarter cosine: 0 is constant, 1 ends at zero
+    anneal: Share = 1.0  # the rate follows this much of its curve: 0 is constant, 1 ends at zero
+    anneal_shape: Literal["quarter-cosine", "half-cosine", "linear"] = "quarter-cosine"
     weight_decay: NonNegative = 0.1
     ema_decay: Fraction = 0.99
     precision: Precision = "auto"
 
     def learning_rate_at(self, step: int) -> float:
         warmth = linear_ramp((step + 1) / self.steps, self.warm_up)
-        return self.learning_rate * warmth * math.cos(self.anneal * math.pi / 2 * step / self.steps)
+        return self.learning_rate * warmth * CURVES[self.anneal_shape](self.anneal * step / self.steps)
 
     def build_optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
+        if self.optimiser == "muon":
+            return Muon(network, self.learning_rate, self.weight_decay)
         groups = decay_groups(network, self.weight_decay)
         if self.optimiser == "adamw":
             return torch.optim.AdamW(groups, self.learning_rate, fused=True)
