@@ -8,7 +8,7 @@ import torch
 
 from halflit.errors import first_few
 from halflit.guessers import Accuracy, Verdict
-from halflit.guessers.accuracy import weighted_checks
+from halflit.guessers.accuracy import shares_behind, weighted_checks
 from halflit.guessers.committee import CLUSTERED, FEWEST_CHECKS, LEAST_CHECKED
 from halflit.ingredients.calibration import sharpness_for
 from halflit.methods import SemiSupervised
@@ -16,6 +16,7 @@ from halflit.methods.guided import Guesses
 from halflit.networks.head import find_head
 from halflit.selectors.selector import sample
 from halflit.training import Progress, Trainer
+from halflit.training.held_out import FEWEST as FEWEST_HELD_OUT
 from halflit.training.inference import predict_logits
 
 SAMPLE = 4000  # rows of the pool
@@ -56,13 +57,13 @@ def measure(trainer: Trainer, *, on_vectors: bool) -> tuple[Assessment, torch.Te
     if verdict and on_vectors:  # another network could be much better or worse than the guesses that it was taught
         logits = predict_logits(trainer.model, trainer.pool, rows)
         found = _from_verdict(trainer, verdict, rows, logits)
-    elif len(trainer.validation) >= FEWEST_CHECKS:
-        logits = predict_logits(trainer.model, trainer.pool, rows if len(rows) else trainer.validation)
-        found = found._replace(accuracy=_on_validation(trainer, logits))
-        basis = f"{len(trainer.validation):,} validation rows" + _unchecked(trainer, trainer.validation)
-        found = found._replace(basis=basis if found.accuracy else "the validation rows lack most of the pool's classes")
+    elif len(trainer.validation) >= FEWEST_CHECKS or trainer.held_out.logits is not None:
+        logits = predict_logits(trainer.model, trainer.pool, rows if len(rows) else sample(trainer.labelled, SAMPLE))
+        found = _from_unseen(trainer, found, logits)
     else:
         advice = f"Give {FEWEST_CHECKS} or more --validation rows to get one"
+        if share := trainer.schedule.hold_out:
+            advice += f", or about {round(FEWEST_HELD_OUT / share):,} labels, so that some can be held out"
         found = found._replace(basis=f"it would take training several times over. {advice}")
     return found, logits
 
@@ -83,6 +84,11 @@ def diagnose(
         found["unused_pool"] = (
             "The unlabelled rows went unused: almost none added to the loss. Lower the threshold or raise the weight, "
             "or take more steps."
+        )
+    if isinstance(trainer.method, SemiSupervised) and trainer.held_out.trust < 1:
+        found["harmful_pool"] = (
+            "The held-out labels were guessed worse as training went on, so the run leant on the labels: the pool's "
+            f"weight fell to {trainer.held_out.trust:.2g} of its setting. Compare with --method supervised."
         )
     if trainer.schedule.minutes and trainer.step < FEWEST_TIMED_STEPS:
         found["out_of_time"] = (
@@ -128,10 +134,26 @@ def _unchecked(trainer: Trainer, checked: torch.Tensor) -> str:
     )
 
 
-def _on_validation(trainer: Trainer, pool_logits: torch.Tensor) -> Accuracy | None:
-    answers = trainer.labels[trainer.validation].cpu()
-    right = predict_logits(trainer.model, trainer.pool, trainer.validation).argmax(1) == answers
-    shares = pool_logits.argmax(1).bincount(minlength=trainer.classes) + 1
+def _from_unseen(trainer: Trainer, found: Assessment, pool_logits: torch.Tensor) -> Assessment:
+    """From the validation rows, and the held-out labels as they were guessed before they were trained on."""
+    rows, held_out = trainer.validation, trainer.held_out
+    logits = predict_logits(trainer.model, trainer.pool, rows) if len(rows) else pool_logits[:0]
+    sources = [f"{len(rows):,} validation rows"] if len(rows) else []
+    if held_out.logits is not None:
+        rows, logits = torch.cat([rows, held_out.rows]), torch.cat([logits, held_out.logits])
+        sources.append(f"{len(held_out.rows):,} labels that were held out until near the end")
+        found = found._replace(checked=held_out.rows.cpu().numpy(), held_out=held_out.logits.softmax(1).numpy())
+    accuracy = _accuracy(trainer, logits.argmax(1), trainer.labels[rows].cpu(), pool_logits)
+    basis = " and ".join(sources)
+    basis = basis + _unchecked(trainer, rows) if accuracy else f"the {basis} lack most of the pool's classes"
+    return found._replace(accuracy=accuracy, basis=basis)
+
+
+def _accuracy(
+    trainer: Trainer, guesses: torch.Tensor, answers: torch.Tensor, pool_logits: torch.Tensor
+) -> Accuracy | None:
+    right = guesses == answers
+    shares = shares_behind(pool_logits.argmax(1).bincount(minlength=trainer.classes) + 1, guesses, answers)
     if shares[answers.unique()].sum() < LEAST_CHECKED * shares.sum():
         return None
     rate, worth = weighted_checks(right, answers, shares / shares.sum())

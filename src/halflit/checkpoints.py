@@ -14,7 +14,7 @@ from halflit.files import replacing
 from halflit.fingerprint import Fingerprint
 from halflit.packing import pack, unpack
 
-FORMAT = 1
+FORMAT = 2
 SECONDS, SHARE = 8.0, 0.015  # between saves: this time or this share of the run so far, whichever is longer
 
 

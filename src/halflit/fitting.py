@@ -14,6 +14,7 @@ import torch
 from halflit import ranks
 from halflit.assessment import Assessment, assess, diagnose
 from halflit.auto import Recipe
+from halflit.auto.mirroring import mirror_keeps_classes
 from halflit.checkpoints import Checkpoint
 from halflit.data.labels import class_numbers
 from halflit.data.media import name_skipped, refuse_unreadable
@@ -26,12 +27,17 @@ from halflit.methods import Guided, SemiSupervised
 from halflit.progress import Listener
 from halflit.randomness import derive_seed, seeded
 from halflit.rows import collect, pieces_of
-from halflit.selectors import Nearness, RoundSelector
+from halflit.selectors import RoundSelector
 from halflit.selectors.adaptive import Screening
+from halflit.selectors.discriminant import resemblance
 from halflit.selectors.selector import sample, share_of
 from halflit.training import Progress, Trainer
 
 CURVE_POINTS = 100
+MIRRORED = (
+    "The labelled images keep their classes in a mirror, so training mirrors them. --set mirror=false stops that."
+)
+NOT_MIRRORED = "A mirror changes the class of some labelled images, so training does not mirror them."
 
 
 class Foreign(NamedTuple):
@@ -69,13 +75,18 @@ class Fitting:
         self.readable = np.delete(np.arange(len(self.labels)), list(unreadable))
 
         rows, pool_labels = self.encoded.rows, torch.from_numpy(labels[self.readable])
-        self.recipe, pieces = self._adapt_to_labels(recipe), pieces_of(rows, self.readable)
+        pieces = pieces_of(rows, self.readable)
         if validation is not None:
             more, answers = self._encode_validation(*validation, device)
             pieces, pool_labels = chain(pieces, more), torch.cat([pool_labels, answers])
         if unreadable or validation is not None:
             rows = collect(pieces)
         held_out = torch.arange(len(self.readable), len(rows))
+        if recipe.mirrored:
+            keeps = mirror_keeps_classes(rows, pool_labels.index_fill(0, held_out, -1), seed, device)
+            recipe = recipe.mirrored if keeps else replace(recipe, mirrored=None)
+            listener.notice(MIRRORED if keeps else NOT_MIRRORED)
+        self.recipe = self._adapt_to_labels(recipe)
         self.trainer = self.recipe.trainer(self.encoder, rows, pool_labels, len(self.classes), seed, device, held_out)
         self.regime, self.history = encoding.regime, list[Progress]()
         self.resumed: dict[str, float] | None = None
@@ -89,7 +100,8 @@ class Fitting:
     def fingerprint(self) -> Fingerprint:
         trainer = self.trainer
         more = {"inputs": pieces_of(trainer.pool.rows), "validation labels": [trainer.labels[trainer.validation]]}
-        return replace(self._asked, data=self._asked.data | {name: digest(parts) for name, parts in more.items()})
+        data = self._asked.data | {name: digest(parts) for name, parts in more.items()}
+        return Fingerprint(self.recipe.describe() | self._asked.settings, data)
 
     def train(self, callback: Callable[[Trainer], None] | None = None, until: Callable[[int], int] = int) -> None:
         """`until` gives the last step for a run's length. With a checkpoint, Ctrl-C and SIGTERM save first."""
@@ -133,7 +145,7 @@ class Fitting:
         if not len(trainer.unlabelled):
             return Foreign(np.zeros(0, int), np.zeros(0), 0)
         with seeded(derive_seed(trainer.seed, "foreign"), trainer.device):
-            nearness = Nearness(trainer.survey(among=trainer.unlabelled))  # also the rows that were screened out
+            nearness = resemblance(trainer.survey(among=trainer.unlabelled))  # also the rows that were screened out
             scores = nearness.scores(trainer.unlabelled)
             share = nearness.native_share(scores)
         ranked, order = scores.sort(stable=True)

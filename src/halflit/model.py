@@ -30,7 +30,7 @@ from halflit.training import Pool
 from halflit.training.inference import predict_probabilities
 from halflit.vetting import MOST_DESCRIPTION_BYTES, sizes_fit
 
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
 PENDING = "weights-{}.pending"  # new weights, by their hash, until they take the place of the old
 PATIENCE = 60  # seconds to wait for another process's save

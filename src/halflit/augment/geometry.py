@@ -26,6 +26,19 @@ def warp(images: Tensor, maps: Tensor) -> Tensor:
         return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 
+def shift_whole_pixels(images: Tensor, most: int, *, mirror: bool) -> Tensor:
+    """Unlike `warp`, this blurs nothing. The edges are reflected."""
+    rows, _, height, width = images.shape
+    down, across = min(most, height - 1), min(most, width - 1)
+    if mirror:
+        images = torch.where(torch.rand(rows, 1, 1, 1, device=images.device) < 0.5, images.flip(3), images)
+    windows = (
+        functional.pad(images, (across, across, down, down), mode="reflect").unfold(2, height, 1).unfold(3, width, 1)
+    )
+    tops, lefts = (torch.randint(2 * reach + 1, (rows,), device=images.device) for reach in (down, across))
+    return windows[torch.arange(rows, device=images.device), :, tops, lefts]
+
+
 @lru_cache(maxsize=8)
 def _basis(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """For each pixel: x, y, 1 and the pull of each knot. Also the image's half-width and half-height."""
@@ -49,6 +62,8 @@ class RandomWarp(Settings):
     mirror: bool = False  # wrong for digits and text, so never assumed
 
     def __call__(self, images: Tensor) -> Tensor:
+        if not (self.rotate or self.zoom or self.shear or self.bend):
+            return shift_whole_pixels(images, round(self.shift * max(images.shape[2:])), mirror=self.mirror)
         draws = torch.rand(7, len(images), device=images.device) * 2 - 1
         angle, shear = draws[0] * math.radians(self.rotate), draws[1] * self.shear
         (wide, tall), (right, down) = 1 + draws[2:4] * self.zoom, draws[4:6] * 2 * self.shift

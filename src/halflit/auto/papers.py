@@ -65,7 +65,7 @@ PAPERS: dict[str, dict[str, Any]] = {
     "*": {"steps": 2**20, "batch_size": 64, "unlabelled_batch_size": 64, "ema_decay": 0.999, "caution": 0.0}
     | {"learning_rate": 0.002, "warm_up": 0.0, "anneal": 0.0, "weight_decay": 0.02}
     | {"shift": 4 / 32, "mirror": True, "rotate": 0.0, "zoom": 0.0, "shear": 0.0, "bend": 0.0}
-    | {"look_ahead": 1.0, "class_quotas": False},
+    | {"look_ahead": 1.0, "class_quotas": False, "screen_first": False},
     "entropy-minimization": _OLIVER | {"learning_rate": 0.003, "weight": 0.06, "ramp": 0.0},
     "pseudo-label": _OLIVER
     | {"learning_rate": 3e-4, "weight": 1.0, "ramp": 0.4, "ramp_shape": "gaussian", "threshold": 0.95},

@@ -25,7 +25,7 @@ VECTORS: Table = {
     "vat": {"epsilon": 0.1, "entropy_weight": 0.5},
     **dict.fromkeys(("committee", "poisson", "label-spreading"), _GUIDED),
     "ict": {"weight": 10.0, "alpha": 0.1},
-    **dict.fromkeys(("mixmatch", "anchored-mixmatch"), _MIXMATCH),
+    **dict.fromkeys(("mixmatch", "anchored-mixmatch", "fast-mixmatch"), _MIXMATCH),
 }
 _TUNED: Table = {
     "*": {"learning_rate": 5e-5, "batch_size": 8, "unlabelled_batch_size": 8, "weight_decay": 0.01, "warm_up": 0.1}
@@ -46,7 +46,13 @@ DEFAULTS: dict[Regime, Table] = {
     "tokens": _TUNED,
     "photos": _TUNED,
 }
-NETWORKS = {"vectors": "mlp", "pixels": "cnn", "sounds": "cnn", "tokens": "linear", "photos": "linear"}
+NETWORKS = {
+    "vectors": "mlp",
+    "pixels": "whitened-cnn",
+    "sounds": "whitened-cnn",
+    "tokens": "linear",
+    "photos": "linear",
+}
 # Rows a step, and the fewest steps. That is about five passes over the pool, within what is needed to converge.
 PACES = {"vectors": (25, 500), "pixels": (6, 2000), "sounds": (6, 2000), "tokens": (50, 300), "photos": (50, 200)}
 MOST_STEPS = 7500  # what a laptop can bear

@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from halflit import augment
 from halflit.augment import TowardNeighbours
 from halflit.auto.presets import Preset
+from halflit.auto.scratch import scratch_defaults
 from halflit.encoders import Encoder, build_network
 from halflit.encoders.pixels import PixelSettings
 from halflit.errors import InputError, look_up
 from halflit.methods import METHODS, Guided, Method, SemiSupervised, Supervised
 from halflit.methods.guided import MOST_LABELS
-from halflit.networks import NETWORKS, Architecture, Regime
+from halflit.networks import NETWORKS, Architecture, Regime, WhitenedCNN
 from halflit.progress import SILENT, Listener
 from halflit.randomness import derive_seed, seeded
 from halflit.rows import Rows
@@ -24,6 +25,8 @@ from halflit.settings import PositiveShare, Settings, configure
 from halflit.training import NeighbourPool, Pool, Schedule, Trainer
 
 S = TypeVar("S", bound=Settings)
+
+PROBED_STEPS, PROBED_SECONDS = 300, 6  # a shorter run is not worth trying the mirror for
 
 VIEWS: dict[Regime, tuple[Settings, Settings]] = {  # weak and strong
     "vectors": (augment.GaussianNoise(), augment.SwapNoise()),
@@ -53,19 +56,27 @@ class Recipe:
     strong: Any
     toward: TowardNeighbours | None
     encoding: tuple[Settings, ...]
+    mirrored: "Recipe | None" = None  # takes its place if the labelled images keep their classes in a mirror
 
     def settings(self) -> dict[str, Any]:
         """Every setting that has an effect on this run."""
-        own = vars(self) | {"encoding": None} | ({} if self.method.uses_strong_views else {"strong": None})
+        own = (
+            vars(self)
+            | {"encoding": None, "mirrored": None}
+            | ({} if self.method.uses_strong_views else {"strong": None})
+        )
         parts = [*own.values(), *self.encoding]
         return {name: value for part in parts if part for name, value in asdict(part).items()}
 
     def describe(self) -> dict[str, Any]:
+        """The names and settings, less those that wait for the mirror to be tried."""
         names = {"method": self.method.name, "selector": self.selector.name, "network": self.architecture.name}
-        return names | self.settings()
+        settings, mirrored = self.settings(), (self.mirrored or self).settings()
+        return names | {name: value for name, value in settings.items() if mirrored[name] == value}
 
     def labelled_only(self) -> Self:
-        return replace(self, method=Supervised(), selector=Selector(), toward=None)
+        mirrored = self.mirrored and self.mirrored.labelled_only()
+        return replace(self, method=Supervised(), selector=Selector(), toward=None, mirrored=mirrored)
 
     def trainer(
         self, encoder: Encoder, rows: Rows, labels: Tensor, classes: int, seed: int, device: Any, validation: Any = ()
@@ -97,10 +108,15 @@ def asks_for_scratch(network: str, settings: Mapping[str, Any]) -> bool:
     """Whether the network or a setting has an effect only where images or sounds are learnt from scratch."""
     parts = [PixelSettings(), *VIEWS["pixels"], *VIEWS["sounds"]]
     names = {name for part in parts for name in asdict(part)}
-    return network in ("cnn", "wrn-28-2") or settings.get("preset") == "paper" or not names.isdisjoint(settings)
+    is_convolutional = network in NETWORKS and "pixels" in NETWORKS[network].regimes
+    return is_convolutional or settings.get("preset") == "paper" or not names.isdisjoint(settings)
 
 
-def _automatic(settings: Mapping[str, Any], selector: str | Selector, regime: Regime, labels: int, rows: int) -> str:
+def _automatic(
+    settings: Mapping[str, Any], selector: str | Selector, network: str, regime: Regime, labels: int, rows: int
+) -> str:
+    if network == WhitenedCNN.name and settings.get("preset") != "paper":
+        return "fast-mixmatch"
     if regime == "pixels" and settings.get("preset") != "paper":
         return "anchored-mixmatch"
     # The committee needs vectors, a pool and not too many labels. A setting that only MixMatch has asks for that.
@@ -126,10 +142,15 @@ def choose_recipe(
     """A part given by name takes the regime's defaults; one given as an object keeps its own. `settings` win."""
     preset = configure(Preset(), settings)
     selector = "all" if (preset.preset, selector) == ("paper", "auto") else selector  # the papers use the whole pool
-    methods = {"auto": METHODS[_automatic(settings, selector, regime, labels, rows)]} | METHODS
     networks = {"auto": NETWORKS[preset.network(regime)]} | NETWORKS
+    network_name = look_up(networks, network, "network").name
+    methods = {"auto": METHODS[_automatic(settings, selector, network_name, regime, labels, rows)]} | METHODS
     method_name = (look_up(methods, method, "method") if isinstance(method, str) else method).name
-    values = preset.values(method_name, regime=regime, rows=rows) | dict(settings)
+    is_fast = network_name == WhitenedCNN.name and preset.preset == "default"
+    if is_fast:
+        values = scratch_defaults(rows, labels, settings) | dict(settings)
+    else:
+        values = preset.values(method_name, regime=regime, rows=rows) | dict(settings)
 
     def resolve(choice: str | S, table: Mapping[str, S], kind: str) -> S:
         if isinstance(choice, str):
@@ -161,10 +182,15 @@ def choose_recipe(
         )
 
     schedule = configure(Schedule(), values)
-    if isinstance(method, str) and labels and not schedule.minutes:
+    if isinstance(method, str) and labels and not schedule.minutes and not is_fast:
         eased = preset.eased(method_name, regime=regime, passes=schedule.steps * schedule.batch_size / labels)
         chosen_method, values = configure(chosen_method, eased | dict(settings)), eased | values
 
+    is_long = schedule.minutes * 60 >= PROBED_SECONDS if schedule.minutes else schedule.steps >= PROBED_STEPS
+    mirrored = None
+    if is_fast and is_long and regime == "pixels" and "mirror" not in settings:
+        data: dict[str, Any] = {"regime": regime, "rows": rows, "encoding": encoding, "classes": classes}
+        mirrored = choose_recipe(method, selector, network, {**settings, "mirror": True}, labels=labels, **data)
     return Recipe(
         chosen_method,
         chosen_selector,
@@ -176,4 +202,5 @@ def choose_recipe(
         strong=configure(VIEWS[regime][1], values),
         toward=configure(TowardNeighbours(), values) if uses_pool and regime == "vectors" else None,
         encoding=encoding,
+        mirrored=mirrored,
     )

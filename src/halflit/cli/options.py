@@ -20,7 +20,7 @@ Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, whe
 
 METHOD_NAMES = (
     "auto, supervised, entropy-minimization, pseudo-label, pi-model, temporal-ensembling, mean-teacher, vat, ict, "
-    "mixmatch, anchored-mixmatch, fixmatch, flexmatch, freematch, label-spreading, poisson, committee"
+    "mixmatch, anchored-mixmatch, fast-mixmatch, fixmatch, flexmatch, freematch, label-spreading, poisson, committee"
 )
 SELECTOR_NAMES = "auto, all, random, retrieve, craig, gradmatch, ds3l, screen"
 

@@ -2,11 +2,13 @@
 
 from typing import NamedTuple, Self
 
+import torch
 from scipy.stats import beta
 from torch import Tensor
 
 PRIOR_CHECKS = 8  # what the steadiness of the guesses counts for, beside the labels
 FOLD_DISCOUNT = 0.45  # checks that trained one another are not independent
+SHARE_ITERATIONS = 5
 
 
 class Accuracy(NamedTuple):
@@ -43,3 +45,17 @@ def weighted_checks(right: Tensor, classes: Tensor, shares: Tensor) -> tuple[flo
     weights = (shares / classes.bincount(minlength=len(shares)).clamp(min=1))[classes]
     weights = weights / weights.sum()
     return float((weights * right).sum()), float(1 / weights.square().sum())
+
+
+def shares_behind(guessed: Tensor, guesses: Tensor, answers: Tensor) -> Tensor:
+    """The pool's class shares, from how many of its rows were `guessed` to be of each class, and some checked guesses.
+
+    A few steps of EM from even shares. A model that gives every row one class then says nothing of them.
+    """
+    classes = len(guessed)
+    confusion = (guesses * classes + answers).bincount(minlength=classes**2).view(classes, classes)
+    confusion = confusion + 0.01 * torch.eye(classes)  # a class with no check is taken to be guessed right
+    confusion, shares = confusion / confusion.sum(0), torch.full((classes,), 1 / classes)
+    for _ in range(SHARE_ITERATIONS):
+        shares = shares * ((guessed / guessed.sum() / (confusion @ shares)) @ confusion)
+    return shares

@@ -2,6 +2,7 @@
 
 from halflit.methods.anchored import AnchoredMixMatch
 from halflit.methods.entropy_minimization import EntropyMinimization
+from halflit.methods.fast_mixmatch import FastMixMatch
 from halflit.methods.fixmatch import FixMatch
 from halflit.methods.flexmatch import FlexMatch
 from halflit.methods.freematch import FreeMatch
@@ -30,6 +31,7 @@ METHODS: dict[str, Method] = {
         ICT(),
         MixMatch(),
         AnchoredMixMatch(),
+        FastMixMatch(),
         FixMatch(),
         FlexMatch(),
         FreeMatch(),
@@ -47,6 +49,7 @@ __all__ = [
     "Batch",
     "Committee",
     "EntropyMinimization",
+    "FastMixMatch",
     "FixMatch",
     "FlexMatch",
     "FreeMatch",

@@ -1,6 +1,5 @@
 """FixMatch (Sohn et al., https://arxiv.org/abs/2001.07685)."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from torch import Tensor
 from halflit.ingredients import confidence_mask, harden
 from halflit.ingredients.losses import Distance
 from halflit.methods.method import TargetMatching
-from halflit.methods.step import Plan, Step
+from halflit.methods.step import Plan, Step, passing
 from halflit.settings import NonNegative, Share
 
 
@@ -37,14 +36,8 @@ class WeakToStrong(TargetMatching, ABC):
             targets=harden(guesses),
             mask=mask,
             guesses=guesses,
-            needed=_passing(mask) if self.skip_masked and mask.is_cpu else None,  # counting would stall an accelerator
+            needed=passing(mask) if self.skip_masked else None,
         )
-
-
-def _passing(mask: Tensor) -> Tensor:
-    """The rows that pass, and enough others to fill an eighth of the batch, as each new size costs new kernels."""
-    eighth = math.ceil(len(mask) / 8)
-    return mask.argsort(descending=True, stable=True)[: (int(mask.sum()) // eighth + 1) * eighth]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """What a method is given at each step, and what it gives back."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,13 @@ class Batch:
     weak: Callable[[], Tensor]
     strong: Callable[[], Tensor]
 
+    def partly_strong(self, share: float) -> Tensor:
+        """Strong views of the first `share` of the rows, and weak views of the others."""
+        count = round(share * len(self.ids))
+        if 0 < count < len(self.ids):
+            return torch.cat([self.strong()[:count], self.weak()[count:]])
+        return self.strong() if count else self.weak()
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -34,6 +42,14 @@ class Plan:
     guesses: Tensor | None = None  # (unlabelled rows, classes), the raw predictions, for `Method.update`
     mixing: Mixing | None = None  # of the features of `labelled` and then the views; see `Step.mixup`
     needed: Tensor | None = None  # places of the only unlabelled rows to run; the others get logits of zero
+
+
+def passing(mask: Tensor) -> Tensor | None:
+    """`Plan.needed`: the rows that pass, and others to fill an eighth of the batch, as each size costs new kernels."""
+    if not mask.is_cpu:  # counting would stall an accelerator
+        return None
+    eighth = math.ceil(len(mask) / 8)
+    return mask.argsort(descending=True, stable=True)[: (int(mask.sum()) // eighth + 1) * eighth]
 
 
 @dataclass(frozen=True)

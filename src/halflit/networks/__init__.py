@@ -8,7 +8,9 @@ from halflit.networks.mlp import MLP
 from halflit.networks.whitened import PatchWhitening, WhitenedCNN
 from halflit.networks.wide_resnet import WideResNet
 
-NETWORKS: dict[str, Architecture] = {network.name: network for network in (WhitenedCNN(), SmallCNN(), WideResNet(), MLP(), Linear())}
+NETWORKS: dict[str, Architecture] = {
+    network.name: network for network in (WhitenedCNN(), SmallCNN(), WideResNet(), MLP(), Linear())
+}
 
 __all__ = [
     "MLP",

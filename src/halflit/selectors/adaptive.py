@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from halflit.ingredients.ranks import rank_within
+from halflit.selectors.discriminant import resemblance
 from halflit.selectors.nearness import Nearness
 from halflit.selectors.selector import RoundSelector, Selection, Selector, sample, share_of
 from halflit.selectors.survey import Survey
@@ -29,7 +30,7 @@ class Adaptive(RoundSelector):
     most_repeats: Count = 10  # of a row of a rare class, in one pass; 1 leaves the class mix alone
 
     def select(self, survey: Survey) -> Selection:
-        nearness = Nearness(survey)
+        nearness = resemblance(survey)
         scores, logits = nearness.measure(sample(survey.unlabelled, PROBE_ROWS))
         share = max(nearness.native_share(scores), LEAST_SHARE)
         if share == 1 and (self._repeats(logits.argmax(1)) == 1).all():
@@ -44,7 +45,7 @@ class Adaptive(RoundSelector):
 
     def choose(self, survey: Survey, candidates: Tensor, count: int) -> Selection:
         """The rows that look native, with the classes taking turns; then the others, nearest first."""
-        nearness = Nearness(survey)
+        nearness = resemblance(survey)
         scores, logits = nearness.measure(candidates)
         ranked, natives = scores.argsort(descending=True, stable=True), share_of(scores, nearness.native_share(scores))
         kept = ranked[:natives].sort().values  # back in random order

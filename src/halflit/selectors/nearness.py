@@ -63,10 +63,8 @@ class Nearness:
 
     def native_share(self, scores: Tensor) -> float:
         """The estimated share of these rows that belong to the known classes; 1 unless the evidence is clear."""
-        share = float((scores >= self._cut_off()).float().mean()) / (1 - LOW)
-        standard_error = math.sqrt(LOW / (1 - LOW) * (1 / len(self.known) + 1 / len(scores)))
-        is_clear = share <= 0.97 - 2 * standard_error and len(scores) >= FEWEST_ROWS
-        return share if is_clear and not (self.as_they_are and self._labels_explain(share)) else 1.0
+        share = clear_share(scores, self._cut_off(), len(self.known))
+        return 1.0 if share < 1 and self.as_they_are and self._labels_explain(share) else share
 
     def _labels_explain(self, share: float) -> bool:
         """Whether vectors could score low with none foreign, because the labelled rows stand for the pool badly."""
@@ -105,6 +103,13 @@ class Nearness:
     def _directions(self, points: Tensor) -> Tensor:
         points = points - self.centre
         return functional.normalize(points if self.whitening is None else points @ self.whitening)
+
+
+def clear_share(scores: Tensor, cut_off: Tensor, natives: int) -> float:
+    """The native share of these rows, where `LOW` of some known `natives` fall below `cut_off`; 1 if it is unclear."""
+    share = float((scores >= cut_off).float().mean()) / (1 - LOW)
+    standard_error = math.sqrt(LOW / (1 - LOW) * (1 / natives + 1 / len(scores)))
+    return share if share <= 0.97 - 2 * standard_error and len(scores) >= FEWEST_ROWS else 1.0
 
 
 def _one_class_fills(known: Tensor, classes: Tensor, pool: Tensor) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from halflit.selectors.nearness import Nearness
+from halflit.selectors.discriminant import resemblance
 from halflit.selectors.quotas import Quotas
 from halflit.selectors.selector import Selection, SubsetSelector
 from halflit.selectors.survey import Survey
@@ -17,6 +17,6 @@ class Screen(SubsetSelector):
     name = "screen"
 
     def choose(self, survey: Survey, candidates: Tensor, count: int) -> Selection:
-        scores, logits = Nearness(survey).measure(candidates)
+        scores, logits = resemblance(survey).measure(candidates)
         ranked = Quotas.fair(logits, count).admit(scores.argsort(descending=True, stable=True))
         return Selection(candidates[ranked[:count]])

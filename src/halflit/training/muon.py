@@ -50,7 +50,9 @@ class Muon(torch.optim.AdamW):
     def _move(self, filters: Tensor, gradient: Tensor, rate: float) -> None:
         state = self.state[filters]
         if not state:
-            state.update(step=torch.zeros(()), momentum=torch.zeros_like(filters))  # AdamW loads no state without a step
+            state.update(
+                step=torch.zeros(()), momentum=torch.zeros_like(filters)
+            )  # AdamW loads no state without a step
         momentum = state["momentum"].mul_(MOMENTUM).add_(gradient)
         nesterov = gradient.add(momentum, alpha=MOMENTUM).movedim(1, -1)  # no copy is needed if channels are last
         direction = orthogonalise(nesterov.flatten(1)).reshape(nesterov.shape).movedim(-1, 1)

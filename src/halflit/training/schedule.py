@@ -10,7 +10,7 @@ from torch import nn
 from halflit.hardware import Precision
 from halflit.ingredients import decay_groups, linear_ramp
 from halflit.settings import Count, Fraction, NonNegative, Positive, Settings, Share
-from halflit.training.muon import Muon
+from halflit.training.muon import MATRIX_SHARE, Muon
 
 CURVES = {
     "quarter-cosine": lambda progress: math.cos(math.pi / 2 * progress),
@@ -32,11 +32,16 @@ class Schedule(Settings):
     anneal_shape: Literal["quarter-cosine", "half-cosine", "linear"] = "quarter-cosine"
     weight_decay: NonNegative = 0.1
     ema_decay: Fraction = 0.99
+    hold_out: Fraction = 0.0  # the share of the labels that judges the run, and joins it near the end
     precision: Precision = "auto"
 
     def learning_rate_at(self, step: int) -> float:
         warmth = linear_ramp((step + 1) / self.steps, self.warm_up)
         return self.learning_rate * warmth * CURVES[self.anneal_shape](self.anneal * step / self.steps)
+
+    def head_rate_at(self, step: int) -> float:
+        """The rate of the last layer, where selectors look ahead."""
+        return self.learning_rate_at(step) * (MATRIX_SHARE if self.optimiser == "muon" else 1)
 
     def build_optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
         if self.optimiser == "muon":

@@ -26,11 +26,11 @@ class RunSurvey:
 
     def __init__(self, trainer: "Trainer", visits: int, unlabelled: Tensor) -> None:
         self._trainer, self.visits = trainer, visits
-        self.unlabelled, self.labelled, self.validation = unlabelled, trainer.labelled, trainer.validation
+        self.unlabelled, self.validation = unlabelled, torch.cat([trainer.validation, trainer.held_out.rows])
+        self.labelled = trainer.labelled[~torch.isin(trainer.labelled, self.validation)]
         self.labels = trainer.labels
-        self.learning_rate = trainer.schedule.learning_rate_at(trainer.step)
-        method, progress = trainer.method, trainer.step / trainer.schedule.steps
-        self.weight = method.weight_at(progress) if isinstance(method, SemiSupervised) else 0.0
+        self.learning_rate = trainer.schedule.head_rate_at(trainer.step)
+        self.weight = trainer.unlabelled_weight
 
     def pieces(self, rows: Tensor) -> tuple[Tensor, ...]:
         return chunks(self._trainer.pool, rows)

@@ -16,10 +16,20 @@ from halflit.errors import Diverged, InputError
 from halflit.hardware import choose_device, prefer_channels_last, uses_bf16
 from halflit.ingredients import WeightEMA, cross_entropy, fit_gate
 from halflit.methods import Guided, Method, MixMatch, SemiSupervised, Step
+from halflit.networks import PatchWhitening
 from halflit.packing import moments_of, restore_moments
 from halflit.randomness import derive_seed, seeded
 from halflit.selectors import Lesson, Selector
-from halflit.training.inference import evaluating, modes_of, outside_autocast, predict_probabilities, restore_modes
+from halflit.selectors.selector import sample
+from halflit.training.held_out import HeldOut, choose_held_out
+from halflit.training.inference import (
+    evaluating,
+    modes_of,
+    outside_autocast,
+    predict_logits,
+    predict_probabilities,
+    restore_modes,
+)
 from halflit.training.pace import Pace
 from halflit.training.pool import Pool
 from halflit.training.sampling import Batches
@@ -29,6 +39,7 @@ from halflit.training.subset import Round, Subset
 from halflit.training.survey import RunSurvey
 
 STEPS_A_CHECK = 100  # for NaN; looking waits for the device
+WHITENING_VALUES = 1_500_000  # of the images whose patches are measured
 
 
 @dataclass(frozen=True)
@@ -96,6 +107,8 @@ class Trainer:
                 self._plan_steps(
                     pace.steps_after(self.step, self.schedule.steps, self._subset.seconds_of_rounds_left())
                 )
+            if self.held_out.is_due(self.step / self.schedule.steps):
+                self._check_held_out()
             if self.step % STEPS_A_CHECK == 0 or self.step == self.schedule.steps:
                 self._require_finite()
             yield Progress(self.step, self.schedule.steps, *losses)
@@ -119,6 +132,18 @@ class Trainer:
         """The unlabelled rows that a selector may choose from."""
         return self._subset.candidates
 
+    @property
+    def unlabelled_weight(self) -> float:
+        """At this step, before the fit gate."""
+        if not isinstance(self.method, SemiSupervised):
+            return 0.0
+        return self.method.weight_at(self.step / self.schedule.steps) * self.held_out.trust
+
+    @property
+    def unseen(self) -> Tensor:
+        """The labelled rows that are not being trained on: the validation rows, and any that are held out for now."""
+        return torch.cat([self.validation, self.held_out.unseen])
+
     def predict_proba(self, rows: Any = None) -> Tensor:
         """Class probabilities for new rows, or by default for the pool."""
         return predict_probabilities(self.model, self.pool if rows is None else self._as_pool(rows))
@@ -133,6 +158,7 @@ class Trainer:
         return {
             **{name: part.state_dict() for name, part in self._stateful_parts().items()},
             **self._subset.state_dict(),
+            "held_out": self.held_out.state_dict(),
             "moments": moments_of(self.optimiser),
             "step": self.step,
             "steps": self.schedule.steps,
@@ -146,6 +172,9 @@ class Trainer:
         restore_moments(self.optimiser, state["moments"])
         self.step, self.seconds = state["step"], state["seconds"]
         self._subset.load_state_dict(state)
+        if len(self.held_out.rows):
+            self.held_out.load_state_dict(state["held_out"])
+            self._deal_labels()
         self._plan_steps(state["steps"])
 
     def _take_step(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -161,7 +190,7 @@ class Trainer:
         loss = labelled_loss = cross_entropy(labelled_logits, plan.labels.detach()).mean()
         unlabelled_loss = used = torch.zeros_like(loss)
         if isinstance(method, SemiSupervised):
-            weight = method.weight_at(step.progress) * fit_gate(labelled_logits, plan.labels, method.caution)
+            weight = self.unlabelled_weight * fit_gate(labelled_logits, plan.labels, method.caution)
             losses = method.loss(logits, plan) * self._subset.weights[ids]
             if self.weigher:
                 losses = losses * self.weigher(self._lesson(logits.mean(0), weight * losses, labelled_loss))
@@ -169,7 +198,7 @@ class Trainer:
             loss, used = loss + weight * unlabelled_loss, (weight * losses.detach() != 0).float().mean()
 
         for group in self.optimiser.param_groups:
-            group["lr"] = self.schedule.learning_rate_at(self.step)
+            group["lr"] = self.schedule.learning_rate_at(self.step) * group.get("share", 1)
         self.optimiser.zero_grad()
         loss.backward()
         average_gradients(self.network)
@@ -196,7 +225,7 @@ class Trainer:
         )
 
     def _lesson(self, logits: Tensor, losses: Tensor, labelled_loss: Tensor) -> Lesson:
-        outer, rate = self._outer_batches[self.step], self.schedule.learning_rate_at(self.step)
+        outer, rate = self._outer_batches[self.step], self.schedule.head_rate_at(self.step)
         return Lesson(
             self.network, logits, losses, labelled_loss, rate, self.pool.batch(outer).weak(), self.labels[outer]
         )
@@ -221,7 +250,7 @@ class Trainer:
             kept = self._agreed(self.selector.screen(survey))
             if len(kept) < len(self.unlabelled):
                 self.rounds.append(Round(0, kept.cpu(), kept.cpu(), time.perf_counter() - started))
-            self._subset.candidates = method.study(self.memory, vectors, self.labels, self.validation, kept)
+            self._subset.candidates = method.study(self.memory, vectors, self.labels, self.unseen, kept)
         if ranks.count() > 1:  # machines may round differently
             self.memory.load_state_dict(ranks.agreed(self.memory.state_dict()))
         is_small = len(self.candidates) < len(self.labelled)  # too small to show the network the guessers' boundaries
@@ -264,20 +293,41 @@ class Trainer:
             raise InputError("Every validation row needs a label.")
         if isinstance(self.method, SemiSupervised) and not len(self.unlabelled):
             raise InputError("No row is unlabelled. Mark some with -1, or use the method Supervised().")
-        size, outer = self.schedule.batch_size, validation if len(validation) else self.labelled
-        self._labelled_batches = Batches(self.labelled, size, derive_seed(self.seed, "labelled"))
-        self._outer_batches = Batches(outer, size, derive_seed(self.seed, "outer"))
+        with self._seeded("held out"):
+            rows = choose_held_out(self.labelled, self.labels, self.schedule.hold_out)
+        self.held_out = HeldOut(rows, self.labels[rows])
+        self._deal_labels()
         self._subset = Subset(self.unlabelled, len(self.pool), self.schedule.unlabelled_batch_size, self.seed)
         if not isinstance(self.method, SemiSupervised):
             self._subset.replace(self.unlabelled[:0], step=0)
 
+    def _deal_labels(self) -> None:
+        size, seen = self.schedule.batch_size, self.labelled[~torch.isin(self.labelled, self.unseen)]
+        self._labelled_batches = Batches(seen, size, derive_seed(self.seed, "labelled"))
+        self._outer_batches = Batches(self.unseen if len(self.unseen) else seen, size, derive_seed(self.seed, "outer"))
+
+    def _check_held_out(self) -> None:
+        with self._seeded("check"):
+            logits = ranks.agreed(predict_logits(self.model, self.pool, self.held_out.rows))
+        self.held_out.check(logits, self.step / self.schedule.steps)
+        self._deal_labels()
+
+    def _fit_whitening(self) -> None:
+        for layer in self.network.modules():
+            if isinstance(layer, PatchWhitening) and not layer.is_fitted:
+                rows = torch.cat([self._labelled_batches.rows, self._subset.rows])
+                with self._seeded("whitening"):
+                    count = WHITENING_VALUES // self.pool.fetch(rows[:1]).numel() + 1
+                    layer.fit(self.pool.fetch(sample(rows, count)))
+
     def _start_state(self) -> None:
+        self._fit_whitening()
         if ranks.count() > 1:
             self.network.load_state_dict(ranks.agreed(self.network.state_dict()))
         prefer_channels_last(self.network, self._try_network)
         self.optimiser = self.schedule.build_optimiser(self.network)
         self.ema = WeightEMA(self.network, self.schedule.ema_decay)
-        self.memory: Any = self.method.start(self.labels.index_fill(0, self.validation, -1), self.classes)
+        self.memory: Any = self.method.start(self.labels.index_fill(0, self.unseen, -1), self.classes)
         self.memory.to(self.device)
         self.weigher = self._build_weigher()
         self._plan_steps(self.schedule.steps)
