@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from halflit.augment import RandomWarp
+from halflit.methods import FastMixMatch
 from halflit.settings import configure
 from halflit.training import Schedule
 
@@ -25,7 +26,8 @@ def scratch_defaults(rows: int, labels: int, given: Mapping[str, Any]) -> dict[s
     width = min(max(16 * round(WIDTH * (schedule.minutes or 1) ** GROWTH / 16), 16), WIDEST)
     expected_steps = MOST_STEPS * schedule.minutes ** (1 - 2 * GROWTH) if schedule.minutes else schedule.steps
     passes = expected_steps * schedule.batch_size / max(labels, 1)
-    values = {"steps": steps, "width": width, "unlabelled_batch_size": 2 * width, "hold_out": 0.1, "warm_start": 0.15}
+    values: dict[str, Any] = {"steps": steps, "width": width, "unlabelled_batch_size": 2 * width, "hold_out": 0.1}
+    values |= {"warm_start": FastMixMatch.delay, "rounds": 3}  # the first round comes before the pool is trained on
     values["strong_labels"] = round(min(passes / MEMORISING_PASSES, 1), 2)
     optimiser = _MUON if given.get("optimiser", "muon") == "muon" else {}
     return values | optimiser | (_MIRRORED if configure(RandomWarp(), given).mirror else _HANDED)

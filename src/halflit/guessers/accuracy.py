@@ -3,12 +3,13 @@
 from typing import NamedTuple, Self
 
 import torch
-from scipy.stats import beta
+from scipy.stats import beta, chi2
 from torch import Tensor
 
 PRIOR_CHECKS = 8  # what the steadiness of the guesses counts for, beside the labels
 FOLD_DISCOUNT = 0.45  # checks that trained one another are not independent
 SHARE_ITERATIONS = 5
+FEWEST_TYPICAL = 30  # checks, to show that they are like the pool
 
 
 class Accuracy(NamedTuple):
@@ -50,9 +51,13 @@ def weighted_checks(right: Tensor, classes: Tensor, shares: Tensor) -> tuple[flo
 def shares_behind(guessed: Tensor, guesses: Tensor, answers: Tensor) -> Tensor:
     """The pool's class shares, from how many of its rows were `guessed` to be of each class, and some checked guesses.
 
-    A few steps of EM from even shares. A model that gives every row one class then says nothing of them.
+    They are those of the checks, if these were guessed like the pool. Otherwise they take a few steps of EM from even
+    shares, so that a model that gives every row one class says nothing of them.
     """
-    classes = len(guessed)
+    classes, expected = len(guessed), len(guesses) * guessed / guessed.sum()
+    misfit = float(((guesses.bincount(minlength=classes) - expected).square() / expected).sum())
+    if len(answers) >= FEWEST_TYPICAL and misfit < chi2.ppf(0.95, classes - 1):
+        return answers.bincount(minlength=classes) / len(answers)
     confusion = (guesses * classes + answers).bincount(minlength=classes**2).view(classes, classes)
     confusion = confusion + 0.01 * torch.eye(classes)  # a class with no check is taken to be guessed right
     confusion, shares = confusion / confusion.sum(0), torch.full((classes,), 1 / classes)

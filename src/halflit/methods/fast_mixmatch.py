@@ -24,7 +24,7 @@ class FastMixMatch(AnchoredMixMatch):
     ramp: Share = 0.25
     caution: NonNegative = 0.0
     teacher_guesses: bool = True
-    alignment: NonNegative = 3.0
+    alignment: NonNegative = 1.0
     temperature: Positive = 0.3
     threshold: Share = 0.0  # of a guess's confidence, before it is sharpened
     alpha: NonNegative = 0.0

@@ -45,6 +45,7 @@ class PatchWhitening(nn.Module):
 
     weight: Tensor
     bias: Tensor
+    is_fitted: Tensor
 
     def __init__(self, channels: int, stride: int) -> None:
         super().__init__()

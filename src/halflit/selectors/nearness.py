@@ -22,6 +22,7 @@ TWIN = 0.98  # the cosine above which two labelled rows count as one
 CLUMPED, DRIFTED = 2.0, 3.0  # times what chance gives, beyond which the labelled rows are no fair draw
 FEW_LABELS = 200  # fewer can be unusual by chance, and too few to show it
 APART = 0.3  # of the links between neighbours that a random split would cut
+THUMBNAIL = 16  # pixels a side
 MARGIN = 0.05  # of cosine; where the known rows all score alike, a hair less is no evidence
 
 
@@ -64,7 +65,22 @@ class Nearness:
     def native_share(self, scores: Tensor) -> float:
         """The estimated share of these rows that belong to the known classes; 1 unless the evidence is clear."""
         share = clear_share(scores, self._cut_off(), len(self.known))
-        return 1.0 if share < 1 and self.as_they_are and self._labels_explain(share) else share
+        is_false_alarm = share < 1 and (self._labels_explain(share) if self.as_they_are else self._pixels_agree())
+        return 1.0 if is_false_alarm else share
+
+    def _pixels_agree(self) -> bool:
+        """A network that has memorised its labels finds every other image strange. Pixels have memorised nothing."""
+        if self.survey.inputs(self.known[:1]).ndim != 4:
+            return False
+        known, some = map(self._thumbnails, (self.known, sample(self.survey.unlabelled, MOST_ANCHORS)))
+        known, some = (functional.normalize(rows - some.mean(0)) for rows in (known, some))
+        own, theirs = (_mean_of_top(part.masked_fill(part > TWIN, -1)) for part in (known @ known.T, some @ known.T))
+        nearer = float((own[:, None] > theirs).float().mean())  # Mann and Whitney's statistic
+        return nearer < 0.5 + 2 * math.sqrt((1 / len(own) + 1 / len(theirs)) / 12)
+
+    def _thumbnails(self, rows: Tensor) -> Tensor:
+        pieces = (functional.adaptive_avg_pool2d(self.survey.inputs(ids), THUMBNAIL) for ids in self.survey.pieces(rows))
+        return torch.cat(list(pieces)).flatten(1)
 
     def _labels_explain(self, share: float) -> bool:
         """Whether vectors could score low with none foreign, because the labelled rows stand for the pool badly."""

@@ -32,7 +32,7 @@ class Muon(torch.optim.AdamW):
 
     def __init__(self, network: nn.Module, learning_rate: float, weight_decay: float) -> None:
         trained = [weights for weights in network.parameters() if weights.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [weights for weights in trained if weights.ndim > 2]},
             {"params": [weights for weights in trained if weights.ndim == 2], "share": MATRIX_SHARE},
             {"params": [weights for weights in trained if weights.ndim < 2], "weight_decay": 0.0},
