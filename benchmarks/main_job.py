@@ -10,8 +10,7 @@ from halflit.data.labels import hide_labels
 
 RUNS = {
     "defaults": [],
-    "mixmatch retrieve": ["--method", "mixmatch", "--selector", "retrieve"],
-    "supervised": ["--method", "supervised", "--budget", "0.5", "--set", "width=32"],
+    "supervised": ["--method", "supervised"],
 }
 
 

@@ -8,12 +8,13 @@ from halflit.methods import FastMixMatch
 from halflit.settings import configure
 from halflit.training import Schedule
 
-ROWS_A_STEP, FEWEST_STEPS, MOST_STEPS = 20, 800, 2400  # the most take about a minute on two cores
+ROWS_A_STEP, FEWEST_STEPS, MOST_STEPS = 20, 800, 2000  # the most take about a minute on two cores
 WIDTH, WIDEST = 32, 128  # for a minute, and for hours
 GROWTH = 0.3  # the width is this power of the time. A step costs its square, and the steps take the rest.
+RATE = 0.1  # for up to a minute's steps; it falls with the square root of more
 MEMORISING_PASSES = 200  # over the labels; with fewer, strong views of them only slow learning
 
-_MUON = {"optimiser": "muon", "learning_rate": 0.07, "anneal_shape": "linear", "weight_decay": 0.0, "ema_decay": 0.98}
+_MUON = {"optimiser": "muon", "anneal_shape": "linear", "weight_decay": 0.0, "ema_decay": 0.98}
 # What the mirror changes, such as writing, is learnt from its shape, so it is bent. Blur would cost other images their
 # texture; they move by whole pixels, and change in tone so that a class is not taken for a colour.
 _HANDED = {"operations": 1, "cutout": 0.5}
@@ -29,5 +30,6 @@ def scratch_defaults(rows: int, labels: int, given: Mapping[str, Any]) -> dict[s
     values: dict[str, Any] = {"steps": steps, "width": width, "unlabelled_batch_size": 2 * width, "hold_out": 0.1}
     values |= {"warm_start": FastMixMatch.delay, "rounds": 3}  # the first round comes before the pool is trained on
     values["strong_labels"] = round(min(passes / MEMORISING_PASSES, 1), 2)
-    optimiser = _MUON if given.get("optimiser", "muon") == "muon" else {}
-    return values | optimiser | (_MIRRORED if configure(RandomWarp(), given).mirror else _HANDED)
+    if given.get("optimiser", "muon") == "muon":
+        values |= _MUON | {"learning_rate": round(RATE * min(MOST_STEPS / expected_steps, 1) ** 0.5, 4)}
+    return values | (_MIRRORED if configure(RandomWarp(), given).mirror else _HANDED)
