@@ -42,7 +42,10 @@ def plot(results, path):
     for labels, colour in ((400, "C0"), (25, "C1")):
         own = results[results["problem"] == f"clean:cifar10:{labels}"]
         means = own.groupby("entrant")[["PFLOP", "error"]].mean().sort_values("PFLOP")
-        alone, default = means.index.str.startswith(tuple(LABELS_ALONE)), ~means.index.str.contains("method|selector|delay")
+        alone, default = (
+            means.index.str.startswith(tuple(LABELS_ALONE)),
+            ~means.index.str.contains("method|selector|delay"),
+        )
         axes.plot(*means[default].to_numpy().T, "o-", color=colour, label=f"halflit, {10 * labels:,} labels")
         axes.plot(*means[alone].to_numpy().T, "x", color=colour, label=f"{10 * labels:,} labels alone")
     axes.plot(PUBLISHED.keys(), PUBLISHED.values(), "s--", color="C0", label="MixMatch with WRN-28-2, 4,000 labels")

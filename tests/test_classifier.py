@@ -117,6 +117,7 @@ STORED_INPUTS = {
     "format-1-cnn": stripes(5)[0],
     "format-2-sounds": [tone(300), tone(2000)],
     "format-2-table-with-text": mixed_table(5).assign(text=reviews(5, 0).text),
+    "format-3-whitened-cnn": stripes(5)[0],
     "format-2-tuned-text": reviews(5, 0).text,
 }
 
@@ -133,7 +134,7 @@ def test_stored_models_keep_their_predictions(name):
     [
         ("weights.safetensors", lambda content: content[:-4], "damaged"),
         ("model.json", lambda content: content[:50], "damaged"),
-        ("model.json", lambda content: content.replace(b'"format": 2', b'"format": 99'), "Upgrade"),
+        ("model.json", lambda content: content.replace(b'"format": 3', b'"format": 99'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(tmp_path, file, change, message):
@@ -201,5 +202,5 @@ def test_mistakes_are_named(options, message):
     [(100, {}, (0.4, 0.5)), (1280, {}, (0.1, 0.125)), (1280, {"alpha": 1, "cutout": 0.3}, (1, 0.3))],
 )
 def test_mixup_and_cutout_ease_off_where_the_labels_are_seldom_seen(labels, given, expected):
-    settings = choose_recipe("auto", "auto", "auto", given, regime="pixels", rows=5000, labels=labels).settings()
+    settings = choose_recipe("auto", "auto", "cnn", given, regime="pixels", rows=5000, labels=labels).settings()
     assert (settings["steps"], settings["alpha"], settings["cutout"]) == pytest.approx((1000, *expected))

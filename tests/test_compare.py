@@ -98,6 +98,7 @@ def test_a_folder_of_other_work_is_refused(compare, tmp_path):
 
 def test_a_default_that_depends_on_the_labels_is_told_from_a_given_value(halflit, tmp_path):
     data, flags = write_folder(tmp_path / "photos", labelled=40), ["--seeds=1", "--steps=2", "--labels-per-class=2"]
+    flags.append("--network=cnn")
     methods = "--methods=anchored-mixmatch,anchored-mixmatch:alpha=0.4"
     assert (
         "2 of 2 runs" in halflit("compare", data, "--out", tmp_path / "out", methods, "--selectors=all", *flags).stderr

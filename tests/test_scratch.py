@@ -2,6 +2,7 @@
 
 import math
 from copy import deepcopy
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -215,3 +216,8 @@ def test_a_clean_pool_of_images_is_not_called_foreign(labels):
     model = Classifier(steps=200, settings=SMALL | {"width": 16})
     model.fit((digits.images[order] * 15).astype(np.uint8), first_labels(digits.target[order], labels))
     assert model.foreign_.flagged == 0
+
+
+def test_a_time_limit_does_not_judge_the_steps_by_those_of_the_delay():
+    trainer = small_trainer(FastMixMatch(delay=0.5), schedule=Schedule(steps=20, minutes=5))
+    assert [done.steps for done in islice(trainer, 10)] == [20] * 10

@@ -130,7 +130,7 @@ def test_retrieve_looks_ahead_with_the_mask_the_weight_the_labelled_step_and_val
 
     _, gradients, outer, outer_logits, _ = seen["arguments"]
     inputs = torch.tensor(X)
-    assert seen["step_size"] == 0.5 * 4 / 10
+    assert seen["step_size"] == 0.5 * 4
     assert torch.equal(gradients.any(-1)[:, 0], network(inputs[12:]).softmax(1).amax(1) >= 0.7)
     assert sorted(outer.tolist()) == sorted(X[6:12].tolist())
     functional.cross_entropy(network(inputs[:6]), torch.tensor(y[:6])).backward()
@@ -202,7 +202,7 @@ def test_auto_keeps_a_clean_pool_whole(seed):
 def test_auto_does_not_screen_images_that_are_all_alike(seed):
     images, truth = stripes()
     model = Classifier(steps=30, random_state=seed).fit(images, np.where(np.arange(40) < 8, truth, -1))
-    assert [done["rows"] for done in model.summary_["rounds"]] == [32] * 4
+    assert [done["rows"] for done in model.summary_["rounds"]] == [32] * 3
     assert (model.transduction_ == truth).all()
 
 

@@ -85,6 +85,9 @@ def test_03_batch_norm_statistics_come_from_one_mixed_batch(method):
         def update(self, step, plan, logits):
             plans.append(plan)
 
+        def is_waiting(self, progress):
+            return False
+
     network = nn.Sequential(nn.BatchNorm1d(8), nn.Linear(8, 3))
     small_trainer(Watched(), network=network, steps=1).fit()
     needed = slice(None) if plans[0].needed is None else plans[0].needed

@@ -1,5 +1,6 @@
 """The defaults of `whitened-cnn`. They follow from a run's length, its number of labels, and the mirror."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,7 +26,9 @@ def scratch_defaults(rows: int, labels: int, given: Mapping[str, Any]) -> dict[s
     steps = min(max(rows // ROWS_A_STEP, FEWEST_STEPS), MOST_STEPS)
     schedule = configure(Schedule(steps=steps), given)
     width = min(max(16 * round(WIDTH * (schedule.minutes or 1) ** GROWTH / 16), 16), WIDEST)
-    expected_steps = MOST_STEPS * schedule.minutes ** (1 - 2 * GROWTH) if schedule.minutes else schedule.steps
+    if schedule.minutes:  # a first guess, which the clock then corrects
+        steps = math.ceil(MOST_STEPS * schedule.minutes ** (1 - 2 * GROWTH))
+    expected_steps = steps if schedule.minutes else schedule.steps
     passes = expected_steps * schedule.batch_size / max(labels, 1)
     values: dict[str, Any] = {"steps": steps, "width": width, "unlabelled_batch_size": 2 * width, "hold_out": 0.1}
     values |= {"warm_start": FastMixMatch.delay, "rounds": 3}  # the first round comes before the pool is trained on

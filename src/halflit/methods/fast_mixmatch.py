@@ -31,13 +31,16 @@ class FastMixMatch(AnchoredMixMatch):
     smoothing: Fraction = 0.1  # the share of each target that is spread over all classes
     strong_labels: Share = 1.0  # the share of the labelled batch that gets a strong view
 
+    def is_waiting(self, progress: float) -> bool:
+        return progress < self.delay
+
     def weight_at(self, progress: float) -> float:
-        return super().weight_at(progress - self.delay) if progress >= self.delay else 0.0
+        return 0.0 if self.is_waiting(progress) else super().weight_at(progress - self.delay)
 
     def plan(self, step: Step) -> Plan:
         pool, (split, classes) = step.unlabelled, step.labels.shape
         labelled = step.labelled.partly_strong(self.strong_labels)
-        if step.progress < self.delay:
+        if self.is_waiting(step.progress):
             rows, targets = len(pool.ids), self._smoothed(step.labels)
             nothing, mask = targets.new_zeros(rows, classes), targets.new_zeros(rows)
             return Plan(labelled, targets, pool.inputs[None], nothing, mask, needed=pool.ids[:0])

@@ -23,6 +23,10 @@ class Method(Settings, ABC):
         """This method, with defaults that were chosen for ten classes or more adapted to `classes`."""
         return self
 
+    def is_waiting(self, progress: float) -> bool:
+        """Whether a step here leaves the pool out, so that a time limit should not judge the others by it."""
+        return False
+
     def start(self, labels: Tensor, classes: int) -> nn.Module:
         """The memory of a new run, given each row's class number or -1."""
         return nn.Module()

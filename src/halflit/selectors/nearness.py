@@ -79,7 +79,9 @@ class Nearness:
         return nearer < 0.5 + 2 * math.sqrt((1 / len(own) + 1 / len(theirs)) / 12)
 
     def _thumbnails(self, rows: Tensor) -> Tensor:
-        pieces = (functional.adaptive_avg_pool2d(self.survey.inputs(ids), THUMBNAIL) for ids in self.survey.pieces(rows))
+        pieces = (
+            functional.adaptive_avg_pool2d(self.survey.inputs(ids), THUMBNAIL) for ids in self.survey.pieces(rows)
+        )
         return torch.cat(list(pieces)).flatten(1)
 
     def _labels_explain(self, share: float) -> bool:

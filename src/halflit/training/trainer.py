@@ -97,12 +97,15 @@ class Trainer:
         pace = Pace(60 * self.schedule.minutes - self.seconds) if self.schedule.minutes else None
         while self.step < self.schedule.steps:
             restore_modes(self._modes)  # the caller may have evaluated the network between steps
+            is_light = self.method.is_waiting(self.step / self.schedule.steps)
             with outside_autocast():
                 choosing = self._choose_rows()
                 with self._seeded("step"), torch.enable_grad():
                     losses = self._take_step()
             self.step, self.seconds = self.step + 1, time.perf_counter() - started
-            if pace:
+            if pace and is_light:
+                self._plan_steps(pace.steps_after_light(self.step, self.schedule.steps))
+            elif pace:
                 pace.skip(choosing)
                 self._plan_steps(
                     pace.steps_after(self.step, self.schedule.steps, self._subset.seconds_of_rounds_left())
