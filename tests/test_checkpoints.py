@@ -223,7 +223,10 @@ def test_stored_checkpoints_resume_to_their_predictions(path, tmp_path):
     rows, labels = (400, 320) if settings.get("hold_out") else (40, 8)
     (images, truth), steps = stripes(rows, side=8), []
     model.set_params(settings=settings).fit(
-        images, np.where(np.arange(rows) < labels, truth, -1), callback=steps.append, checkpoint=shutil.copy(path, tmp_path)
+        images,
+        np.where(np.arange(rows) < labels, truth, -1),
+        callback=steps.append,
+        checkpoint=shutil.copy(path, tmp_path),
     )
     assert len(steps) == 1
     np.testing.assert_allclose(model.label_distributions_, np.load(path.with_suffix(".npy")), atol=0.01)

@@ -1,6 +1,7 @@
 """Learning small images from scratch: the network, Muon, the method, the mirror and the held-out labels."""
 
 import math
+import time
 from copy import deepcopy
 from itertools import islice
 
@@ -165,6 +166,20 @@ def test_a_helpful_pool_keeps_its_weight():
     assert numbered(FastMixMatch()).fit().held_out.trust == 1
 
 
+def test_labels_are_held_out_among_many_small_classes_and_each_keeps_one():
+    labels = torch.arange(1001) // 5
+    trainer = Trainer(
+        nn.Linear(1, 201), torch.zeros(1001, 1), labels, method=Supervised(), schedule=Schedule(hold_out=0.1)
+    )
+    assert 75 < len(trainer.held_out.rows) < 125
+    assert 1000 not in trainer.held_out.rows
+
+
+@pytest.mark.parametrize(("given", "optimiser"), [({}, "muon"), ({"learning_rate": 0.002}, "adamw")])
+def test_a_rate_that_is_given_alone_is_adamw_s(given, optimiser):
+    assert choose_recipe("auto", "auto", "auto", given, regime="pixels", rows=9).schedule.optimiser == optimiser
+
+
 @pytest.mark.parametrize("stop", [35, 95])
 def test_a_run_with_held_out_labels_resumes_exactly(stop):
     whole, first, second = (numbered(Misleading(weight=3), ema_decay=0.8) for _ in range(3))
@@ -221,3 +236,21 @@ def test_a_clean_pool_of_images_is_not_called_foreign(labels):
 def test_a_time_limit_does_not_judge_the_steps_by_those_of_the_delay():
     trainer = small_trainer(FastMixMatch(delay=0.5), schedule=Schedule(steps=20, minutes=5))
     assert [done.steps for done in islice(trainer, 10)] == [20] * 10
+
+
+@pytest.mark.parametrize("stall", [0, 5])
+def test_a_slow_timed_run_reaches_the_pool_and_checks_its_labels_late(stall, monkeypatch):
+    now, trainer, used = [0.0], numbered(FastMixMatch(), steps=5000, minutes=1), []
+    for clock in ("perf_counter", "monotonic"):
+        monkeypatch.setattr(time, clock, lambda: now[0])
+
+    def take_time(*_):
+        now[0] += 0.2 + stall * (sum(used) == 1)
+
+    trainer.optimiser.register_step_post_hook(take_time)
+    for done in trainer:
+        used.append(bool(done.used))
+        assert len(trainer.held_out.unseen) or now[0] > 53
+    assert 0.75 < np.mean(used) < 0.9
+    assert now[0] == pytest.approx(60, abs=2)
+    assert not len(trainer.held_out.unseen)

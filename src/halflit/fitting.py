@@ -37,7 +37,7 @@ CURVE_POINTS = 100
 MIRRORED = (
     "The labelled images keep their classes in a mirror, so training mirrors them. --set mirror=false stops that."
 )
-NOT_MIRRORED = "A mirror changes the class of some labelled images, so training does not mirror them."
+NOT_MIRRORED = "A mirror may change the class of some images, so none is mirrored. If it cannot, add --set mirror=true."
 
 
 class Foreign(NamedTuple):

@@ -33,7 +33,7 @@ _TUNED: Table = {
     "pi-model": {"weight": 2.0},
     "vat": {"epsilon": 0.1},
     "ict": {"weight": 10.0},
-    **dict.fromkeys(("mixmatch", "anchored-mixmatch"), _MIXMATCH | {"weight": 1.0, "views": 1}),
+    **dict.fromkeys(("mixmatch", "anchored-mixmatch", "fast-mixmatch"), _MIXMATCH | {"weight": 1.0, "views": 1}),
 }
 _PIXELS: Table = {
     "anchored-mixmatch": {"unlabelled_batch_size": 48, "learning_rate": 0.012, "weight_decay": 0.15}

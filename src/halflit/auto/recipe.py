@@ -171,12 +171,21 @@ def choose_recipe(
         suitable = ", ".join(name for name, other in NETWORKS.items() if regime in other.regimes)
         raise InputError(f"The network {network!r} cannot read {regime}. Use {suitable}.")
 
+    if regime == "sounds" and getattr(architecture, "mirror", False):
+        raise InputError("A sound has no mirror image. Leave out the setting 'mirror'.")
+
     subset = chosen_selector.budget if isinstance(chosen_selector, SubsetSelector) else 1.0
     budget = configure(Budget(budget=subset), settings)
     if "minutes" in settings and ("steps" in settings) == (configure(Schedule(), settings).minutes > 0):
         raise InputError("Give the run's length either in steps, or in minutes above 0.")
     if settings.keys().isdisjoint({"steps", "minutes"}) and budget.budget < 1:
-        full, values["steps"] = values["steps"], max(1, round(values["steps"] * budget.budget))
+        full, shorter = values["steps"], {"steps": max(1, round(values["steps"] * budget.budget))}
+        if is_fast:  # some defaults follow from the steps
+            values = scratch_defaults(rows, labels, {**settings, **shorter}) | dict(settings)
+            chosen_method = configure(
+                chosen_method, {"strong_labels": values["strong_labels"]} if isinstance(method, str) else {}
+            )
+        values |= shorter
         listener.notice(
             f"A budget of {budget.budget:g} shortens the schedule from {full:,} to {values['steps']:,} steps."
         )

@@ -33,6 +33,7 @@ def scratch_defaults(rows: int, labels: int, given: Mapping[str, Any]) -> dict[s
     values: dict[str, Any] = {"steps": steps, "width": width, "unlabelled_batch_size": 2 * width, "hold_out": 0.1}
     values |= {"warm_start": FastMixMatch.delay, "rounds": 3}  # the first round comes before the pool is trained on
     values["strong_labels"] = round(min(passes / MEMORISING_PASSES, 1), 2)
-    if given.get("optimiser", "muon") == "muon":
+    # A rate or decay that is given alone is on AdamW's scale, as for every other network. Muon would barely move.
+    if given.get("optimiser", "muon" if given.keys().isdisjoint({"learning_rate", "weight_decay"}) else "") == "muon":
         values |= _MUON | {"learning_rate": round(RATE * min(MOST_STEPS / expected_steps, 1) ** 0.5, 4)}
     return values | (_MIRRORED if configure(RandomWarp(), given).mirror else _HANDED)

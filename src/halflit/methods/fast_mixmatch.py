@@ -43,7 +43,8 @@ class FastMixMatch(AnchoredMixMatch):
         if self.is_waiting(step.progress):
             rows, targets = len(pool.ids), self._smoothed(step.labels)
             nothing, mask = targets.new_zeros(rows, classes), targets.new_zeros(rows)
-            return Plan(labelled, targets, pool.inputs[None], nothing, mask, needed=pool.ids[:0])
+            unused = labelled.new_zeros(()).expand(1, rows, *labelled.shape[1:])
+            return Plan(labelled, targets, unused, nothing, mask, needed=pool.ids[:0])
 
         guesses = guess_labels(step.predict(pool.inputs, teacher=self.teacher_guesses)[None])
         aligned = step.memory(guesses)

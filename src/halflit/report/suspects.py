@@ -44,10 +44,9 @@ def find_suspects(evidence: Evidence) -> Suspects:
 
 def _doubted(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """Labelled rows that look more like another class, worst first, and their probabilities."""
-    rows, opinions = evidence.classifier.assessment_.checked, evidence.classifier.assessment_.held_out
-    if not len(rows):  # the network has seen these labels, so it seldom disagrees
-        rows = evidence.labelled
-        opinions = evidence.classifier.label_distributions_[rows]
+    rows, assessment = evidence.labelled, evidence.classifier.assessment_
+    opinions = evidence.classifier.label_distributions_[rows]  # the network has seen these labels, and seldom disagrees
+    opinions[rows.searchsorted(assessment.checked)] = assessment.held_out
     own, best = opinions[np.arange(len(rows)), evidence.labels[rows]], opinions.max(1)
     order = (own - best).argsort(kind="stable")
     order = order[((best >= 0.5) & (best >= DOUBT * own))[order]]

@@ -80,7 +80,7 @@ class Nearness:
 
     def _thumbnails(self, rows: Tensor) -> Tensor:
         pieces = (
-            functional.adaptive_avg_pool2d(self.survey.inputs(ids), THUMBNAIL) for ids in self.survey.pieces(rows)
+            functional.adaptive_avg_pool2d(self.survey.inputs(ids).cpu(), THUMBNAIL) for ids in self.survey.pieces(rows)
         )
         return torch.cat(list(pieces)).flatten(1)
 

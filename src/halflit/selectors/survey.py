@@ -16,11 +16,11 @@ class Survey(Protocol):
 
     unlabelled: Tensor
     labelled: Tensor
-    validation: Tensor  # labelled rows that are not trained on; often empty
+    validation: Tensor  # labelled rows that are held out of training; often empty
     labels: Tensor  # the class of every row in the pool, or -1
     visits: int  # how many unlabelled rows training will draw before the next round
     learning_rate: float
-    weight: float  # of the unlabelled loss, at this step
+    weight: float  # of the unlabelled loss, at this step; its full weight if it has yet to start
 
     def pieces(self, rows: Tensor) -> tuple[Tensor, ...]:
         """`rows` in chunks that are small enough for one forward pass."""

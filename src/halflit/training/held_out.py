@@ -15,10 +15,12 @@ RETREAT = 0.25  # the factor on the pool's weight each time that one does
 
 
 def choose_held_out(labelled: Tensor, labels: Tensor, share: float) -> Tensor:
-    """`share` of each class, rounded down. None at all if that would be too few."""
+    """`share` of each class, rounded at random, but never its last label. None at all if that would be too few."""
     rows = labelled[torch.randperm(len(labelled)).to(labelled.device)]
     classes, share = labels[rows], min(share, MOST / len(rows))
-    rows = rows[rank_within(classes) + 1 <= share * classes.bincount()[classes] + 1e-4]
+    counts = classes.bincount()
+    quotas = (share * counts + torch.rand(len(counts)).to(counts.device)).floor().minimum(counts - 1)
+    rows = rows[rank_within(classes) < quotas[classes]]
     return rows if len(rows) >= FEWEST else rows[:0]
 
 
@@ -35,7 +37,7 @@ class HeldOut:
         return self.rows if self._checks < CHECKS else self.rows[:0]
 
     def is_due(self, progress: float) -> bool:
-        return len(self.unseen) > 0 and progress * (CHECKS + 1) >= self._checks + 1
+        return progress * (CHECKS + 1) >= self._checks + 1
 
     def check(self, logits: Tensor, progress: float) -> None:
         """A model that learns gets no worse, so a sign test against the best check so far shows the pool's harm."""

@@ -24,7 +24,7 @@ class Pace:
         now, self._timed = time.monotonic(), self._timed + 1
         took, self._last = now - self._last, now
         if not self._timed:  # the first step also finds neighbours and loads kernels, so it says nothing of the others
-            return self.steps_after_light(step, steps)
+            return ranks.agreed(steps if now < self._deadline else step)
         share = max(3 / (self._timed + 2), 1 / LOOKS)  # early steps are slow, and are soon forgotten
         self._step_seconds += share * (took - self._step_seconds)
         if step < self._next_look or step == steps:
@@ -32,8 +32,3 @@ class Pace:
         steps = ranks.agreed(step + max(int((self._deadline - now - pending) / max(self._step_seconds, 1e-6)), 0))
         self._next_look = step + min(self._timed, steps // LOOKS)
         return steps
-
-    def steps_after_light(self, step: int, steps: int) -> int:
-        """The same, after a step that says nothing of how long the others will take."""
-        self._last = time.monotonic()
-        return ranks.agreed(steps if self._last < self._deadline else step)

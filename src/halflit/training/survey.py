@@ -30,7 +30,7 @@ class RunSurvey:
         self.labelled = trainer.labelled[~torch.isin(trainer.labelled, self.validation)]
         self.labels = trainer.labels
         self.learning_rate = trainer.schedule.head_rate_at(trainer.step)
-        self.weight = trainer.unlabelled_weight
+        self.weight = trainer.unlabelled_weight or getattr(trainer.method, "weight", 0.0)
 
     def pieces(self, rows: Tensor) -> tuple[Tensor, ...]:
         return chunks(self._trainer.pool, rows)

@@ -97,21 +97,23 @@ class Trainer:
         pace = Pace(60 * self.schedule.minutes - self.seconds) if self.schedule.minutes else None
         while self.step < self.schedule.steps:
             restore_modes(self._modes)  # the caller may have evaluated the network between steps
-            is_light = self.method.is_waiting(self.step / self.schedule.steps)
+            begun, is_light = time.perf_counter(), self.method.is_waiting(self.step / self.schedule.steps)
             with outside_autocast():
                 choosing = self._choose_rows()
                 with self._seeded("step"), torch.enable_grad():
                     losses = self._take_step()
             self.step, self.seconds = self.step + 1, time.perf_counter() - started
             if pace and is_light:
-                self._plan_steps(pace.steps_after_light(self.step, self.schedule.steps))
+                pace.skip(time.perf_counter() - begun)
+                if not self.method.is_waiting(share := self._share_done()):  # the wait has had its share of the time
+                    self._plan_steps(max(int(self.step / share), self.step))
             elif pace:
                 pace.skip(choosing)
                 self._plan_steps(
                     pace.steps_after(self.step, self.schedule.steps, self._subset.seconds_of_rounds_left())
                 )
-            if self.held_out.is_due(self.step / self.schedule.steps):
-                self._check_held_out()
+            if len(self.held_out.unseen) and self.held_out.is_due(share := self._share_done()):
+                self._check_held_out(share)
             if self.step % STEPS_A_CHECK == 0 or self.step == self.schedule.steps:
                 self._require_finite()
             yield Progress(self.step, self.schedule.steps, *losses)
@@ -309,11 +311,17 @@ class Trainer:
         self._labelled_batches = Batches(seen, size, derive_seed(self.seed, "labelled"))
         self._outer_batches = Batches(self.unseen if len(self.unseen) else seen, size, derive_seed(self.seed, "outer"))
 
-    def _check_held_out(self) -> None:
+    def _check_held_out(self, progress: float) -> None:
         with self._seeded("check"):
             logits = ranks.agreed(predict_logits(self.model, self.pool, self.held_out.rows))
-        self.held_out.check(logits, self.step / self.schedule.steps)
+        self.held_out.check(logits, progress)
         self._deal_labels()
+
+    def _share_done(self) -> float:
+        """By the clock under a time limit, where one slow step can shorten the planned steps for a moment."""
+        if self.schedule.minutes:
+            return ranks.agreed(self.seconds / (60 * self.schedule.minutes))
+        return self.step / self.schedule.steps
 
     def _fit_whitening(self) -> None:
         for layer in self.network.modules():
