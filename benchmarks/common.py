@@ -43,15 +43,6 @@ def compare(options, name, data, methods, selectors=("all",), *, labels_per_clas
     return pd.read_csv(out / "results.csv")
 
 
-def whole_training_split(options, name):
-    """One file, where the source has shards beside its test file."""
-    path = options.out / f"{name}-train.parquet"
-    if not path.exists():
-        options.out.mkdir(parents=True, exist_ok=True)
-        read_split(options.data / name, "train").to_parquet(path)
-    return path
-
-
 def spread(values, digits=2):
     """Mean and sample standard deviation."""
     deviation = f" ± {np.std(values, ddof=1):.{digits}f}" if len(values) > 1 else ""

@@ -23,7 +23,9 @@ ABLATIONS = [
 
 def on_mnist(options, methods, selectors=("all",), steps=MNIST_STEPS):
     train, test = (options.data / "mnist" / f"{split}.parquet" for split in ("train", "test"))
-    return compare(options, "mnist", train, methods, selectors, labels_per_class=10, steps=steps, test=test)
+    return compare(
+        options, "mnist", train, methods, selectors, labels_per_class=10, steps=steps, test=test, network="cnn"
+    )
 
 
 def mnist(options):

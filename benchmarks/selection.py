@@ -9,7 +9,7 @@ import torch
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import pools
-from common import compare, run_suites, spread, whole_training_split
+from common import run_suites, spread
 from halflit import Classifier
 from halflit.selectors import Random, Retrieve
 from halflit.selectors.gradients import HeadGradient, labelled_gradient
@@ -32,14 +32,11 @@ def efficiency(options):
 
 
 def selectors(options):
-    on_mnist(options, ["mixmatch"], ["auto", "random", "retrieve", "retrieve:look_ahead=1:class_quotas=false"])
-
-
-def cifar10(options):
-    train, test = whole_training_split(options, "cifar10"), options.data / "cifar10" / "test.parquet"
-    flags = {"labels_per_class": 400, "test": test, "set": ["width=32", "mirror=true"]}
-    for steps, chosen in ((3000, ["all"]), (900, ["all", "auto"])):
-        compare(options, "cifar10", train, ["supervised", "anchored-mixmatch"], chosen, steps=steps, **flags)
+    on_mnist(
+        options,
+        ["mixmatch"],
+        ["auto", "random", "retrieve", "retrieve:look_ahead=1:class_quotas=false:screen_first=false"],
+    )
 
 
 def foreign(options):
@@ -47,7 +44,7 @@ def foreign(options):
 
 
 def foreign_default(options):
-    """The largest share, with every default."""
+    """The largest share, with the other defaults of `cnn`."""
     problems = {"75%": _foreign_digits(options)["75%"]}
     table(options, "foreign-default", problems, [("auto", "all"), ("auto", "auto")], steps=None)
 
@@ -107,7 +104,8 @@ def _foreign_digits(options):
 def _run(path, recipe, entrant, seed, steps):
     if not path.exists():
         problem = recipe[0](*recipe[1:], seed)
-        model = Classifier(*entrant, steps=steps, random_state=seed).fit(problem.inputs, problem.shown)
+        network = "cnn" if problem.inputs.ndim > 2 else "auto"
+        model = Classifier(*entrant, network=network, steps=steps, random_state=seed).fit(problem.inputs, problem.shown)
         is_foreign = problem.truth[model.foreign_.rows] == pools.FOREIGN
         result = {
             "error": 100 * (1 - balanced_accuracy_score(problem.test_truth, model.predict(problem.test_inputs))),
@@ -133,7 +131,11 @@ def _cosines(data, seed):
             "hidden labels": labelled_gradient(*survey.observe(held_out), torch.tensor(problem.truth)[held_out]),
         }
         candidates = sample(survey.unlabelled, 6000)
-        choosers = {"random": Random(), "retrieve": Retrieve(), "paper's": Retrieve(look_ahead=1, class_quotas=False)}
+        choosers = {
+            "random": Random(),
+            "retrieve": Retrieve(),
+            "paper's": Retrieve(look_ahead=1, class_quotas=False, screen_first=False),
+        }
         for name, selector in choosers.items():
             # The evidence is drawn anew, as it would be in training.
             subset = HeadGradient.total(*survey.evidence(selector.choose(survey, candidates, 1800).rows)[:2])
@@ -142,12 +144,12 @@ def _cosines(data, seed):
                 found.append({"subset": name, "against": against, "cosine": cosine.item()})
 
     torch.manual_seed(seed)
-    Classifier("mixmatch", "all", steps=600, random_state=seed, device="cpu").fit(
+    Classifier("mixmatch", "all", network="cnn", steps=600, random_state=seed, device="cpu").fit(
         problem.inputs, problem.shown, callback=measure
     )
     return pd.DataFrame(found)
 
 
 if __name__ == "__main__":
-    suites = [efficiency, selectors, cifar10, foreign, foreign_default, foreign_vat]
+    suites = [efficiency, selectors, foreign, foreign_default, foreign_vat]
     run_suites(__doc__, [*suites, foreign_frozen, skewed, skewed_frozen, alignment])

@@ -159,8 +159,7 @@ def test_help_imports_nothing_heavy():
     assert not re.search(r"\b(torch|numpy|pandas|sklearn)\b", result.stderr)
 
 
-def test_the_demo_shows_both_accuracies(halflit, monkeypatch):
-    monkeypatch.setattr("halflit.jobs.demo.STEPS", 300)
+def test_the_demo_shows_both_accuracies(halflit):
     accuracies = re.findall(r"([\d.]+)%", halflit("demo").stdout)
     assert [float(accuracy) > 60 for accuracy in accuracies] == [True, True]
 

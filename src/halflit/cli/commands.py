@@ -178,14 +178,14 @@ def compare(
 
 @app.command()
 def demo(seed: options.Seed = 0) -> None:
-    """Run MixMatch with RETRIEVE on a small set of handwritten digits. Needs no network."""
+    """Learn a small set of handwritten digits from 40 labels. Needs no network."""
     with terminal() as listener:
         from halflit.jobs import demo as job
 
         result = job.demo(seed, listener)
     print(f"Handwritten digits: {result.labelled} labelled and {result.unlabelled:,} unlabelled images.")
-    print(f"Accuracy without the unlabelled rows (supervised):       {result.accuracy_without:.1%}")
-    print(f"Accuracy with the unlabelled rows (MixMatch + RETRIEVE): {result.accuracy_with:.1%}")
+    print(f"Accuracy without the unlabelled rows (supervised): {result.accuracy_without:.1%}")
+    print(f"Accuracy with the unlabelled rows (MixMatch):      {result.accuracy_with:.1%}")
 
 
 @app.command()

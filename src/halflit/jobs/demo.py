@@ -10,7 +10,7 @@ from halflit.data.labels import hide_labels
 from halflit.progress import Listener
 
 LABELS_A_CLASS = 4
-STEPS = 600
+STEPS = 300
 
 
 class DemoResult(NamedTuple):
@@ -31,5 +31,5 @@ def demo(seed: int, listener: Listener) -> DemoResult:
         classifier = Classifier(method, selector, steps=STEPS, random_state=seed).fit(images, labels, listener=listener)
         return float((classifier.transduction_ == digits.target)[hidden].mean())
 
-    without, including = accuracy("supervised", "all"), accuracy("mixmatch", "retrieve")
+    without, including = accuracy("supervised", "all"), accuracy("auto", "auto")
     return DemoResult(int((~hidden).sum()), int(hidden.sum()), without, including)
