@@ -11,7 +11,6 @@ from common import spread
 from trials import trial, trial_parser
 
 TEN_MINUTES = "steps=5000 width=64 unlabelled_batch_size=128"  # what `minutes=10` comes to on two cores with bf16
-WIDER = "width=48 unlabelled_batch_size=96"
 LABELS_ALONE = "delay=0.999"  # with the default's augmentation, which `supervised` lacks
 SETS = ["cifar10-grey", "flowers", "fsdd", "digits"]
 # PFLOP that MixMatch with WRN-28-2 needs for an error, with 4,000 labels (BB-Erwan/EfficientMatch)
@@ -44,8 +43,7 @@ def retrieve():
     return [
         *((f"foreign:{share}", "steps=2400") for share in (0.25, 0.5, 0.75)),
         *(("foreign:0.75", f"selector={selector} steps={steps}") for selector, steps in others.items()),
-        ("foreign:0.75", f"steps=3600 {WIDER}"),
-        *((f"imbalanced:{ratio}", f"steps=2400 {WIDER}") for ratio in (0.1, 0.3, 0.5)),
+        *((f"imbalanced:{ratio}", "steps=2400") for ratio in (0.1, 0.3, 0.5)),
     ]
 
 

@@ -118,6 +118,16 @@ def test_images_are_mirrored_only_where_that_keeps_their_class(data, mirror):
     assert (model.transduction_ == truth).all()
 
 
+@pytest.mark.parametrize(("balance", "share"), [(0, 0.1), (0.5, 0.25), (1, 0.5)])
+def test_balance_sets_how_often_a_rare_class_is_drawn_and_guessed(balance, share):
+    labels = torch.tensor([0] * 90 + [1] * 10 + [-1] * 20)
+    method, schedule = FastMixMatch(balance=balance), Schedule(steps=60, batch_size=60, balance=balance)
+    trainer = Trainer(nn.Linear(2, 2), torch.zeros(120, 2), labels, method=method, schedule=schedule, device="cpu")
+    drawn = torch.cat([trainer.step_on(labels[:1]).labels for _ in trainer])
+    assert drawn[:, 1].mean() == pytest.approx(share, abs=0.01)
+    assert trainer.memory.prior[1] == pytest.approx(share)
+
+
 def test_minutes_size_the_network():
     widths = [
         choose_recipe("auto", "auto", "auto", {"minutes": minutes}, regime="pixels", rows=9).architecture.width

@@ -13,6 +13,7 @@ ROWS_A_STEP, FEWEST_STEPS, MOST_STEPS = 20, 800, 2000  # the most take about a m
 WIDTH, WIDEST = 32, 128  # for a minute, and for hours
 GROWTH = 0.3  # the width is this power of the time. A step costs its square, and the steps take the rest.
 RATE = 0.1  # for up to a minute's steps; it falls with the square root of more
+BALANCE = 0.5  # at 0, self-training loses the rare classes; at 1, the common ones pay for them
 MEMORISING_PASSES = 200  # over the labels; with fewer, strong views of them only slow learning
 
 _MUON = {"optimiser": "muon", "anneal_shape": "linear", "weight_decay": 0.0, "ema_decay": 0.98}
@@ -32,6 +33,7 @@ def scratch_defaults(rows: int, labels: int, given: Mapping[str, Any]) -> dict[s
     passes = expected_steps * schedule.batch_size / max(labels, 1)
     values: dict[str, Any] = {"steps": steps, "width": width, "unlabelled_batch_size": 2 * width, "hold_out": 0.1}
     values |= {"warm_start": FastMixMatch.delay, "rounds": 3}  # the first round comes before the pool is trained on
+    values["balance"] = BALANCE
     values["strong_labels"] = round(min(passes / MEMORISING_PASSES, 1), 2)
     # A rate or decay that is given alone is on AdamW's scale, as for every other network. Muon would barely move.
     if given.get("optimiser", "muon" if given.keys().isdisjoint({"learning_rate", "weight_decay"}) else "") == "muon":

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from halflit.ingredients import confidence_mask, guess_labels, sharpen
+from halflit.ingredients import DistributionAlignment, confidence_mask, guess_labels, sharpen
 from halflit.ingredients.losses import Distance
 from halflit.methods.anchored import AnchoredMixMatch
 from halflit.methods.step import Plan, Step, passing
@@ -25,11 +25,16 @@ class FastMixMatch(AnchoredMixMatch):
     caution: NonNegative = 0.0
     teacher_guesses: bool = True
     alignment: NonNegative = 1.0
+    balance: Share = 0.0  # guesses are aligned to the labels' class shares at 0, and to even ones at 1
     temperature: Positive = 0.3
     threshold: Share = 0.0  # of a guess's confidence, before it is sharpened
     alpha: NonNegative = 0.0
     smoothing: Fraction = 0.1  # the share of each target that is spread over all classes
     strong_labels: Share = 1.0  # the share of the labelled batch that gets a strong view
+
+    def start(self, labels: Tensor, classes: int) -> nn.Module:
+        counts = labels[labels >= 0].bincount(minlength=classes)
+        return DistributionAlignment(counts ** (1 - self.balance), self.alignment)
 
     def is_waiting(self, progress: float) -> bool:
         return progress < self.delay

@@ -25,6 +25,7 @@ class Schedule(Settings):
     minutes: NonNegative = 0.0  # above 0, `steps` becomes as many as fit into this time
     batch_size: Count = 32  # labelled rows a step
     unlabelled_batch_size: Count = 32
+    balance: Share = 0.0  # 0 draws the labels in their class shares, and 1 draws every class as often
     optimiser: Literal["adamw", "sgd", "muon"] = "adamw"  # SGD has Nesterov momentum 0.9
     learning_rate: Positive = 0.02
     warm_up: Share = 0.03  # share of the run

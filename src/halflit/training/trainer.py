@@ -308,7 +308,9 @@ class Trainer:
 
     def _deal_labels(self) -> None:
         size, seen = self.schedule.batch_size, self.labelled[~torch.isin(self.labelled, self.unseen)]
-        self._labelled_batches = Batches(seen, size, derive_seed(self.seed, "labelled"))
+        counts = self.labels[seen].bincount()[self.labels[seen]]
+        drawn = seen.repeat_interleave(((counts.max() / counts) ** self.schedule.balance).round().long())
+        self._labelled_batches = Batches(drawn, size, derive_seed(self.seed, "labelled"))
         self._outer_batches = Batches(self.unseen if len(self.unseen) else seen, size, derive_seed(self.seed, "outer"))
 
     def _check_held_out(self, progress: float) -> None:
