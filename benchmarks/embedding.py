@@ -11,10 +11,10 @@ from PIL import Image
 
 from common import read_split, run_suites, spread
 from halflit.data import File
-from halflit.hardware import has_native_bf16
-from halflit.pretrained import Checkpoint, Embedder, defaults
+from halflit.encoders.pretrained import Embedder, Snapshot, defaults
 from halflit.progress import SILENT
-from halflit.randomness import CPU
+from halflit.support.hardware import has_native_bf16
+from halflit.support.randomness import CPU
 
 
 def text(options):
@@ -23,7 +23,7 @@ def text(options):
     peer = SentenceTransformer(defaults.ENGLISH, device="cpu")
     for name, rows in (("banking77", 1500), ("ag_news", 500)):
         texts = read_split(options.data / name, "test")["text"].drop_duplicates()[:rows].tolist()
-        race(options, name, texts, peer.encode, Embedder(Checkpoint.find(defaults.ENGLISH), "text"))
+        race(options, name, texts, peer.encode, Embedder(Snapshot.find(defaults.ENGLISH), "text"))
 
 
 def images(options):
@@ -41,7 +41,7 @@ def images(options):
     small = [cell["bytes"] for cell in read_split(options.data / "flowers", "test")["image"][:32]]
     for name, contents in (("flowers", small), ("flowers at 12 megapixels", list(map(enlarged, small[:16])))):
         files = [File("", content) for content in contents]
-        race(options, name, files, peer, Embedder(Checkpoint.find(defaults.PHOTOS), "image"))
+        race(options, name, files, peer, Embedder(Snapshot.find(defaults.PHOTOS), "image"))
 
 
 def enlarged(content):

@@ -12,12 +12,14 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
 from halflit import Classifier
+from halflit.committee import MEMBERS
+from halflit.committee.consultation import guess
+from halflit.committee.folds import Folds
+from halflit.committee.panel import decide
 from halflit.encoders.vectors import Vectors
-from halflit.guessers.committee import decide, guess
-from halflit.guessers.folds import Folds
-from halflit.guessers.space import Space
-from halflit.methods.guided import Committee
-from halflit.randomness import seeded
+from halflit.neighbours.space import Space, find_geometry
+from halflit.neighbours.view import MAIN
+from halflit.support.randomness import seeded
 
 PEERS = ["self-training", "spreading", "poisson"]
 LEARNERS = {
@@ -105,11 +107,12 @@ def _ablation(task, seed):
     )
     order, labels, errors = np.r_[known, pool], torch.tensor(task.shown[known]).long(), {}
     with seeded(seed):
-        space = Space(Vectors.fit(task.X)[1].rows[order])
+        rows = Vectors.fit(task.X)[1].rows[order]
+        spaces = {MAIN: Space(rows, *find_geometry(rows))}
         folds = Folds.draw(labels, int(labels.max()) + 1, labels < 0)
-        guesses = list(guess(Committee.members, space, folds))
-    for removed in ("nothing", *Committee.members):
-        verdict = decide(guesses, space, folds, [name for name in Committee.members if name != removed])
+        guesses = list(guess(MEMBERS, spaces, folds))
+    for removed in ("nothing", *(member.name for member in MEMBERS)):
+        verdict = decide(order, guesses, spaces, folds, [member for member in MEMBERS if member.name != removed])
         errors[removed] = _error(task, verdict.probabilities.argmax(1).numpy()[order.argsort()])
     return errors
 

@@ -25,10 +25,10 @@ RUNS = [
 
 def announcing_fit():
     """The command line, which prints each phase as it starts and ends."""
-    from halflit import checkpoints, cli
-    from halflit.fitting import Fitting
+    from halflit import cli
+    from halflit.encoders.pretrained import Embedder
     from halflit.jobs import fit
-    from halflit.pretrained import Embedder
+    from halflit.runs import checkpoints, stages
     from halflit.training import Trainer
 
     def announce(owner, name, phase):
@@ -44,7 +44,7 @@ def announcing_fit():
     checkpoints.SECONDS = 0.2
     announce(fit.Sources, "read", "reading")
     announce(Embedder, "embed", "embedding")
-    announce(Fitting, "train", "training")
+    announce(stages, "train", "training")
     announce(Trainer, "_select", "selecting")
     announce(fit, "write_run", "writing")
     cli.main()

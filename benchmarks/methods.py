@@ -4,11 +4,11 @@ import pandas as pd
 
 from common import compare, read_split, run_suites, spread
 from halflit import Classifier
-from halflit.methods import METHODS, Guided
+from halflit.methods import METHODS, Committee
 from own_data import with_few_labels
 from vectors import vectors_file
 
-TRAINED = [name for name, method in METHODS.items() if not isinstance(method, Guided)]  # the scoreboard has the others
+TRAINED = [name for name, method in METHODS.items() if not isinstance(method, Committee)]  # the scoreboard has those
 MNIST_STEPS = 1200
 ABLATIONS = [
     "views=1",

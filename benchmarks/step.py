@@ -19,9 +19,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from common import spread
 from halflit import Pool, Schedule, Trainer, ranks
 from halflit.augment import RandAugment, RandomWarp
-from halflit.hardware import choose_device, has_native_bf16
 from halflit.methods import VAT, FixMatch, MeanTeacher, MixMatch
 from halflit.networks import WideResNet
+from halflit.support.hardware import choose_device, has_native_bf16
 
 BATCH, CLASSES, SHAPE = 64, 10, (3, 32, 32)
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**31 - 1), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}

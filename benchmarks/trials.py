@@ -15,7 +15,7 @@ from common import parser
 from halflit import Classifier
 from halflit.cli.allocator import keep_freed_memory
 from halflit.networks import PatchWhitening
-from halflit.settings import parse_assignments
+from halflit.support.settings import parse_assignments
 from images import PROBLEMS
 from pools import FOREIGN
 

@@ -9,9 +9,9 @@ from PIL import Image
 
 from common import parser, read_split
 from halflit.data import File
-from halflit.pretrained import Checkpoint, Embedder, defaults
+from halflit.encoders.pretrained import Embedder, Snapshot, defaults
 from halflit.progress import SILENT
-from halflit.randomness import CPU
+from halflit.support.randomness import CPU
 
 ROWS = 10_000
 TOKENS, SMALL_SIDE = 128, 112
@@ -26,7 +26,7 @@ def vectors_file(options, name):
         if "image" in table:
             vectors = embed_images([cell["bytes"] for cell in table["image"]])
         elif "text" in table:
-            embedder = Embedder(Checkpoint.find(defaults.ENGLISH), "text", TOKENS, "fp32")
+            embedder = Embedder(Snapshot.find(defaults.ENGLISH), "text", TOKENS, "fp32")
             vectors = embedder.embed(table["text"].tolist(), CPU, SILENT)[0]
         else:
             vectors = encode_table(table)
@@ -38,7 +38,7 @@ def vectors_file(options, name):
 @torch.inference_mode()
 def embed_images(contents):
     """Photographs as halflit reads them; thumbnails enlarged to 112 pixels, without the model's crop."""
-    embedder = Embedder(Checkpoint.find(defaults.PHOTOS), "image", precision="fp32")
+    embedder = Embedder(Snapshot.find(defaults.PHOTOS), "image", precision="fp32")
     if max(Image.open(io.BytesIO(contents[0])).size) > SMALL_SIDE:
         return embedder.embed([File("", content) for content in contents], CPU, SILENT)[0]
     tower, parts = embedder.new_tower(), []

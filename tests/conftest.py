@@ -2,7 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 from halflit.cli.commands import app
-from halflit.pretrained import defaults
+from halflit.encoders.pretrained import defaults
 from samples import write_folder
 from tiny_models import save_all
 

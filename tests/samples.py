@@ -11,8 +11,8 @@ from torch import nn
 
 from halflit import Pool, Schedule, Trainer
 from halflit.augment import GaussianNoise
-from halflit.packing import pack
 from halflit.progress import Listener
+from halflit.support.packing import pack
 
 STRIPES = ("across", "down")
 

@@ -6,8 +6,8 @@ from torch.testing import assert_close
 
 from halflit.augment import RandAugment, RandomWarp, TowardNeighbours, colour
 from halflit.augment.geometry import warp
-from halflit.augment.neighbours import nearest_neighbours
 from halflit.augment.strong import cut_out
+from halflit.neighbours.search import nearest_neighbours
 
 
 def test_each_row_gets_its_own_draw():

@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from halflit import Classifier, InputError, checkpoints
-from halflit.packing import pack, unpack
+from halflit import Classifier, InputError
+from halflit.runs import checkpoints
+from halflit.support.packing import pack, unpack
 from samples import blobs, stripes
 
-EAGER = "from halflit import checkpoints, cli; checkpoints.SECONDS = 0.05; cli.main()"
+EAGER = "from halflit import cli; from halflit.runs import checkpoints; checkpoints.SECONDS = 0.05; cli.main()"
 STORED = Path(__file__).with_name("stored-checkpoints")
 FLAGS = ["--method", "flexmatch", "--selector", "retrieve", "--steps", "400", "--device", "cpu"]
 

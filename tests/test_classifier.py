@@ -12,9 +12,9 @@ from PIL import Image
 from sklearn.base import clone
 
 from halflit import Classifier, InputError
-from halflit.auto.recipe import choose_recipe
 from halflit.encoders import Pixels
 from halflit.methods import MixMatch
+from halflit.recipes.recipe import choose_recipe
 from samples import Notices, blobs, encoded, mixed_table, reviews, stripes, tone
 
 X, TRUTH, Y = blobs()
@@ -176,7 +176,7 @@ def test_lone_labels_and_an_empty_pool_work_and_are_explained():
         ({"method": "mixmatsh"}, "Choose from.*mixmatch"),
         ({"settings": {"wieght": 1}}, "no setting 'wieght'.*weight"),
         ({"settings": {"rotate": 1}}, "no setting 'rotate'"),
-        ({"settings": {"views": "two"}}, "views must be a whole number"),
+        ({"settings": {"depth": "two"}}, "depth must be a whole number"),
         ({"settings": {"weight": "nan"}}, "weight must be"),
         ({"settings": {"learning_rate": 1e30}}, "diverged"),
         ({"budget": 30}, "budget must be"),
@@ -186,8 +186,8 @@ def test_lone_labels_and_an_empty_pool_work_and_are_explained():
         ({"y": Y[1:]}, "240 rows, but y has 239"),
         ({"y": Y * 0 - 1}, "no labels"),
         ({"y": np.minimum(Y, 0)}, "only one class"),
-        ({"y": Y.astype(str)}, "has become '-1'"),
-        ({"y": pd.Series(Y).astype(str)}, "has become '-1'"),
+        ({"y": Y.astype(str)}, "some are '-1'"),
+        ({"y": pd.Series(Y).astype(str)}, "some are '-1'"),
         ({"y": X[:, 0]}, "continuous"),
         ({"X": X * np.inf}, "infinity"),
     ],

@@ -2,7 +2,6 @@ import numpy as np
 import torch
 
 from halflit import Classifier
-from halflit.jobs.compare import _entrants
 
 
 def clusters(labels=(5, 5, 5), rows=200, gap=1.5, features=8):
@@ -23,7 +22,7 @@ def test_a_fit_leaves_the_global_generator_as_found():
 
 
 def test_many_validation_rows_do_not_crowd_out_the_training_labels(monkeypatch):
-    monkeypatch.setattr("halflit.methods.guided.MOST_LABELS", 30)
+    monkeypatch.setattr("halflit.committee.consultation.MOST_LABELS", 30)
     X, truth, y = clusters(rows=600)
     assert sorted(fit(X[:200], y[:200], (X[200:], truth[200:])).assessment_.checked) == list(range(15))
 
@@ -77,24 +76,9 @@ def test_one_doubtful_row_does_not_set_the_scale_of_all_confidences():
     np.testing.assert_allclose(model.label_distributions_, heads[-1], atol=1e-4)
 
 
-def test_a_comparison_takes_the_committees_schedule_only_with_the_committee():
-    encoding = Classifier().encoding(clusters()[0])
-    for methods, steps in ((["supervised", "mixmatch"], 2000), (["auto", "mixmatch"], 400)):
-        entrants = _entrants(methods, ["auto"], "auto", {}, encoding, 50_000, 40)
-        assert [entrant.identity["steps"] for entrant in entrants] == [steps] * 2
-
-
 def test_a_named_selectors_setting_does_not_change_the_method():
     X, _, y = clusters()
     assert fit(X, y, selector="retrieve", settings={"rounds": 2}).summary_["settings"]["method"] == "committee"
-
-
-def test_a_setting_for_mixmatch_leaves_auto_the_committee_in_a_comparison():
-    encoding, shared = Classifier().encoding(clusters()[0]), {"alpha": 0.5, "shares": "even"}
-    auto, mixmatch = (
-        one.identity for one in _entrants(["auto", "mixmatch"], ["auto"], "auto", shared, encoding, 200, 40)
-    )
-    assert (auto["method"], auto["shares"], mixmatch["alpha"]) == ("committee", "even", 0.5)
 
 
 def test_many_labels_beside_a_tiny_pool_still_teach_the_whole_boundary():

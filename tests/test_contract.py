@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from halflit import Classifier
-from halflit.auto import papers, presets
-from halflit.auto.recipe import choose_recipe
 from halflit.cli import options
 from halflit.methods import METHODS, SemiSupervised
+from halflit.recipes import papers, presets
+from halflit.recipes.recipe import choose_recipe
 from halflit.selectors import SELECTORS
 from samples import blobs, same_weights, small_trainer, stripes
 
@@ -19,13 +19,14 @@ SEMI_SUPERVISED = [name for name, method in METHODS.items() if isinstance(method
 
 @pytest.mark.parametrize("selector", SELECTORS)
 @pytest.mark.parametrize("method", METHODS)
-def test_learns_from_vectors_and_repeats_exactly(method, selector):
-    X, truth, y = blobs()
-    settings = {"learning_rate": 0.02, "batch_size": 12, "unlabelled_batch_size": 24}
-    trainers = []
-    model = Classifier(method, selector, steps=30, settings=settings, device="cpu").fit(X, y, callback=trainers.append)
-    first = model.label_distributions_
-    assert (model.transduction_ == truth).mean() > 0.85
+def test_gains_from_the_pool_and_repeats_exactly(method, selector):
+    """Two clusters that the pool shows plainly, and one noisy label of each."""
+    truth, trainers = np.arange(400) % 2, []
+    X, y = np.random.default_rng(0).normal(size=(400, 60)) + 0.7 * truth[:, None], np.r_[0, 1, np.full(398, -1)]
+    settings = {"learning_rate": 0.02, "batch_size": 12, "unlabelled_batch_size": 64}
+    model = Classifier(method, selector, steps=50, settings=settings, device="cpu").fit(X, y, callback=trainers.append)
+    first, accuracy = model.label_distributions_, (model.transduction_ == truth).mean()
+    assert 0.7 < accuracy < 0.88 if method == "supervised" else accuracy > 0.9
     np.testing.assert_allclose(first.sum(1), 1)
     for done in trainers[0].rounds:
         assert 0 < len(done.rows) == len(done.rows.unique())

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from halflit.auto.recipe import VIEWS, choose_recipe
 from halflit.encoders.choice import ColumnSettings, EmbeddingSettings, PixelSettings
 from halflit.methods import METHODS
+from halflit.recipes.recipe import VIEWS, choose_recipe
 from halflit.selectors import SELECTORS
 from samples import blobs, mixed_table, reviews, write_folder, write_sounds
 
@@ -32,7 +32,7 @@ def test_commands_run(halflit, stand_ins, tmp_path, monkeypatch):
     mixed_table().rename(columns={"label": "churned"}).to_excel("customers.xlsx", index=False)
     np.savez("labelled.npz", X=blobs()[0], y=blobs()[1])
     for line in re.findall(r"^halflit (.*)$", TEXT, re.MULTILINE):
-        words = shlex.split(line, comments=True)
+        words = shlex.split(re.sub(r"--minutes \S+", "", line), comments=True)
         halflit(*words, *(("--steps", 2) if words[0] in ("fit", "compare", "select") else ()))
     assert len(Path("new.csv").read_text().splitlines()) == 41
 

@@ -139,7 +139,7 @@ def test_token_and_sound_views_differ_by_row():
     [
         (colours(), {}, "dino"),
         (colours(), {"network": "cnn"}, None),
-        (colours(), {"settings": {"mirror": True}}, None),
+        (colours(), {"settings": {"mirror": True}, "encoder": "none"}, None),
         (stripes(24, side=28)[0], {}, None),
         (stripes(24, side=100)[0], {}, "dino"),
         (reviews(24).text.tolist(), {}, "bert"),

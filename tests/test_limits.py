@@ -16,7 +16,7 @@ import pytest
 import soundfile
 
 from halflit.data import File, limits, read
-from halflit.data.audio import listen
+from halflit.data.audio import read_samples
 from halflit.data.frames import as_frame
 from halflit.data.images import decode
 from halflit.data.labels import class_numbers
@@ -44,7 +44,7 @@ def sound(rate, channels, size):
         file.seek(8)
         file.write(b"\xff" * 4)  # it lasts as long as the file does
         file.truncate(size)
-    listen(File("big.au", Path("big.au")), 16_000)
+    read_samples(File("big.au", Path("big.au")), 16_000)
 
 
 def text_file():

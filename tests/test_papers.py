@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from halflit.auto import choose_recipe
 from halflit.methods import METHODS
+from halflit.recipes import choose_recipe
 from halflit.selectors import Adaptive
 
 

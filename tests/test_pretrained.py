@@ -12,14 +12,14 @@ from PIL import Image
 from torch.nn.functional import normalize
 
 from halflit import Classifier, InputError
-from halflit.cache import cache_files
 from halflit.data import File
-from halflit.pretrained import Checkpoint, Embedder, defaults
-from halflit.pretrained.embedder import _shared_tower
-from halflit.pretrained.image import ImageTower
-from halflit.pretrained.text import TextTower
+from halflit.encoders.cache import cache_files
+from halflit.encoders.pretrained import Embedder, Snapshot, defaults
+from halflit.encoders.pretrained.embedder import _shared_tower
+from halflit.encoders.pretrained.image import ImageTower
+from halflit.encoders.pretrained.text import TextTower
 from halflit.progress import SILENT, Listener
-from halflit.randomness import CPU
+from halflit.support.randomness import CPU
 from samples import Notices, encoded, reviews, tone
 from tiny_models import SMALL
 
@@ -27,7 +27,7 @@ TEXTS = ["the shop was great", "rude", "late and " * 30, "a b c d e f g"]
 
 
 def embed(folder, items, listener=SILENT, precision="fp32", size=None):
-    checkpoint = Checkpoint.find(str(folder))
+    checkpoint = Snapshot.find(str(folder))
     return Embedder(checkpoint, checkpoint.medium, size, precision).embed(items, CPU, listener)[0]
 
 
@@ -37,7 +37,7 @@ def assert_points_along(vectors, expected):
 
 @pytest.mark.parametrize(("name", "limit"), [("bert", 24), ("bert-cls", 10)])
 def test_text_follows_the_models_own_pooling_and_length(tiny, name, limit, monkeypatch):
-    monkeypatch.setattr("halflit.pretrained.text.TOKENS_A_PASS", 12)
+    monkeypatch.setattr("halflit.encoders.pretrained.text.TOKENS_A_PASS", 12)
     tokeniser, model = hf.AutoTokenizer.from_pretrained(tiny[name]), hf.AutoModel.from_pretrained(tiny[name])
     states = [model(**tokeniser(text, truncation=True, max_length=limit, return_tensors="pt"))[0] for text in TEXTS]
     assert_points_along(embed(tiny[name], TEXTS), [each.mean(1) if name == "bert" else each[:, 0] for each in states])
@@ -125,7 +125,7 @@ def test_a_file_that_changes_during_a_pass_is_not_cached_as_its_old_content(tiny
     Image.new("RGB", (9, 9), "red").save(path := tmp_path / "a.bmp")
     own = ImageTower.prepare
     monkeypatch.setattr(ImageTower, "prepare", lambda *both: Image.new("RGB", (9, 9)).save(path) or own(*both))
-    assert "changed" in Embedder(Checkpoint.find(tiny["dino"]), "image").embed([File("", path)], CPU, SILENT)[1][0]
+    assert "changed" in Embedder(Snapshot.find(tiny["dino"]), "image").embed([File("", path)], CPU, SILENT)[1][0]
 
 
 def test_an_interrupted_pass_goes_on(tiny, monkeypatch):
@@ -212,7 +212,7 @@ def test_roberta_s_positions_limit_the_length(tiny, tmp_path):
 def test_bf16_keeps_rotary_frequencies_exact(tiny, tmp_path):
     folder = shutil.copytree(tiny["bert"], tmp_path / "model")
     hf.LlamaModel(hf.LlamaConfig(vocab_size=99, **SMALL)).save_pretrained(folder)
-    model = _shared_tower(Embedder(Checkpoint.find(str(folder)), "text"), CPU, True).model
+    model = _shared_tower(Embedder(Snapshot.find(str(folder)), "text"), CPU, True).model
     assert (model.dtype, model.rotary_emb.inv_freq.dtype) == (torch.bfloat16, torch.float32)
 
 

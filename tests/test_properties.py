@@ -11,10 +11,10 @@ from torch import nn
 from torch.testing import assert_close
 
 from halflit import ingredients
-from halflit.ingredients.ranks import rank_within
-from halflit.randomness import seeded
+from halflit.ingredients.ordering import rank_within
 from halflit.selectors import Craig, Evidence, GradMatch, Quotas, Random, Retrieve, retrieve
 from halflit.selectors.gradients import HeadGradient, gram
+from halflit.support.randomness import seeded
 
 
 @pytest.fixture(params=range(20))
@@ -191,7 +191,8 @@ def test_subset_selectors_give_count_distinct_candidates_and_repeat(case):
         evidence=lambda rows: Evidence(case.features, case.gradients, case.logits),
         observe=lambda rows, augment: (normal(len(rows), case.width), normal(len(rows), case.classes)),
     )
-    for selector in (Random(), Retrieve(refreshes=pick(1, 9)), Craig(block_rows=block), GradMatch(block_rows=block)):
+    retrieving = Retrieve(refreshes=pick(1, 9), screen_first=False)
+    for selector in (Random(), retrieving, Craig(block_rows=block), GradMatch(block_rows=block)):
         with seeded(1):
             rows, weights, *_ = selector.choose(survey, candidates, case.count)
         with seeded(1):

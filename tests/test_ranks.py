@@ -13,7 +13,7 @@ import pytest
 from torch.testing import assert_close
 
 from halflit import ranks
-from halflit.packing import unpack
+from halflit.support.packing import unpack
 from samples import reviews
 from test_checkpoints import EAGER, FLAGS, save_blobs, wait_for_checkpoint
 from two_ranks import GRADIENTS, SUBSETS

@@ -8,7 +8,7 @@ from PIL import Image
 from halflit import InputError
 from halflit.data import File, Layout, audio, images, read
 from halflit.data.kinds import as_files
-from halflit.data.labels import clean_labels
+from halflit.data.labels import class_numbers
 from samples import Notices, encoded, image_table, stripes, write_folder
 
 
@@ -83,7 +83,8 @@ def test_label_spellings():
     notices = Notices()
     cells = ["Cat", "cat ", "cat", "CAT", "a", "A", 1, "1.0", "007", " ", float("nan"), "NA", "?"]
     expected = ["cat", "cat", "cat", "cat", "a", "A", "1", "1", "007", None, None, "NA", None]
-    assert clean_labels(cells, "?", notices).tolist() == expected
+    classes, numbers = class_numbers([str(cell) if cell == 1 else cell for cell in cells], "?", notices)
+    assert [classes[number] if number >= 0 else None for number in numbers] == expected
     assert "one class, 'cat'" in notices.text
 
 
@@ -129,14 +130,14 @@ def test_damaged_exif_leaves_an_image_readable():
     # The orientation is sound, and the resolution is text where a fraction belongs.
     tags = struct.pack("<IH HHII HHI4s I", 8, 2, 0x0112, 3, 1, 6, 0x011A, 2, 3, b"72", 0)
     pixels = np.zeros((2, 3), np.uint8)
-    assert images.look(encoded(pixels, "JPEG", exif=b"Exif\0\0II*\0" + tags), 9).size == (2, 3)
-    assert images.look(encoded(pixels, exif=b"Exif\0\0not tags"), 9).size == (3, 2)
+    assert images.open_image(encoded(pixels, "JPEG", exif=b"Exif\0\0II*\0" + tags), 9).size == (2, 3)
+    assert images.open_image(encoded(pixels, exif=b"Exif\0\0not tags"), 9).size == (3, 2)
 
 
 @pytest.mark.parametrize("levels", [np.float32([[np.nan, 200]]), np.int32([[0, 70_000]])])
 def test_levels_above_white_are_not_clipped(levels):
     with pytest.raises(ValueError, match="what is white"):
-        images.look(encoded(levels, "TIFF"), 9)
+        images.open_image(encoded(levels, "TIFF"), 9)
 
 
 @pytest.mark.parametrize("processes", [True, False])
@@ -153,7 +154,7 @@ def test_an_image_given_for_a_sound_is_named():
     file = File("row 0", Image.new("L", (2, 2)))
     assert audio.durations([file]) == []
     with pytest.raises(ValueError, match="an image or an array"):
-        audio.listen(file, None)
+        audio.read_samples(file, None)
 
 
 def test_ids_in_bytes_are_text(tmp_path):

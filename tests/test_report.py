@@ -14,11 +14,10 @@ from PIL import Image
 
 from halflit.data import File
 from halflit.methods import METHODS
-from halflit.report import page, run
-from halflit.report.effort import affordable
+from halflit.report import folder, page
 from halflit.report.previews import thumbnail
 from halflit.report.projection import project
-from halflit.report.verdict import accuracy_sentence, help_sentence, percent
+from halflit.report.sentences import accuracy_sentence, help_sentence, percent
 from samples import blobs, mixed_table, reviews, stripes, write_sounds
 
 SECTIONS = ["accuracy", "help", "classes", "rows", "map", "training"]
@@ -219,7 +218,7 @@ def test_the_page_is_repeatable_and_draws_no_global_numbers(report, monkeypatch,
         page.write_page(tmp_path / "again.html", *arguments)
         assert states() == before
 
-    monkeypatch.setattr(run, "write_page", twice)
+    monkeypatch.setattr(folder, "write_page", twice)
     assert report(blobs(60)[::2]).source == (tmp_path / "again.html").read_text(encoding="utf-8")
 
 
@@ -236,8 +235,3 @@ def test_the_map_keeps_neighbours_together():
     points = project(X)
     distances = np.linalg.norm(points[:, None] - points, axis=2) + 9 * np.eye(len(X))
     assert (truth[distances.argmin(1)] == truth).mean() > 0.95
-
-
-def test_fewer_rows_are_read_again_where_they_are_large():
-    small, large = (pd.DataFrame({"": [File("a.jpg", bytes(size))] * 100}) for size in (1000, 3_000_000))
-    assert [len(affordable(frame, np.arange(100), 0.5, 20)) for frame in (small, large)] == [100, 20]

@@ -10,8 +10,8 @@ from halflit import Pool, Schedule, Trainer
 from halflit.errors import Diverged
 from halflit.methods import METHODS, MixMatch
 from halflit.networks import SmallCNN
-from halflit.packing import pack, unpack
 from halflit.selectors import SELECTORS, Random
+from halflit.support.packing import pack, unpack
 from samples import same_weights, small_network, small_trainer, stripes
 
 

@@ -10,8 +10,9 @@ import soundfile
 from PIL import Image
 
 from halflit.data import File, read
-from halflit.data.audio import listen
-from halflit.data.images import look, sizes
+from halflit.data.audio import read_samples
+from halflit.data.column import Column
+from halflit.data.images import open_image, sizes
 from halflit.data.kinds import kind_of
 from halflit.data.matching import match_columns
 from halflit.data.numbers import as_numbers
@@ -71,7 +72,7 @@ def test_tables(name, tmp_path):
 
 
 def test_lists_keep_their_rows_across_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr("halflit.data.parquet.BATCH_ROWS", 3)
+    monkeypatch.setattr("halflit.data.formats.parquet.BATCH_ROWS", 3)
     lists = [None if row % 4 == 1 else [row, 0.5] for row in range(10)]
     pd.DataFrame({"vector": lists, "label": list("ab" * 5)}).to_parquet(tmp_path / "t.parquet")
     assert [cell if cell is None else list(cell) for cell in read(tmp_path / "t.parquet").inputs["vector"]] == lists
@@ -83,7 +84,7 @@ def test_images_stand_upright_at_the_size_that_is_told(kind):
     for orientation, turns in {1: 0, 3: 2, 6: 1, 8: 3}.items():
         (exif := Image.Exif())[0x0112] = orientation
         content = encoded(np.rot90(pixels, turns).copy(), kind, exif=exif, lossless=True)
-        assert np.array_equal(look(content, 8), pixels)
+        assert np.array_equal(open_image(content, 8), pixels)
         assert sizes([File("", content)]) == [(5, 8)]
 
 
@@ -91,7 +92,7 @@ def test_images_stand_upright_at_the_size_that_is_told(kind):
 def test_sounds(kind):
     samples = np.random.default_rng(0).uniform(-0.9, 0.9, (500, 2))
     soundfile.write(content := io.BytesIO(), samples, 8000, format=kind)
-    np.testing.assert_allclose(listen(File("", content.getvalue()), 8000), samples.mean(1), atol=1e-4)
+    np.testing.assert_allclose(read_samples(File("", content.getvalue()), 8000), samples.mean(1), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_sounds(kind):
     ],
 )
 def test_codes_with_leading_zeros_are_not_numbers(name, values, kind):
-    assert kind_of(pd.Series(values * 10, name=name)) == kind
+    assert kind_of(Column(pd.Series(values * 10, name=name))) == kind
 
 
 def test_full_width_digits_are_numbers():

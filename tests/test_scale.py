@@ -10,18 +10,19 @@ import pandas as pd
 import pytest
 import torch
 
-from halflit import Classifier, scratch
+from halflit import Classifier
 from halflit.data import File, read
 from halflit.errors import InputError
-from halflit.rows import StoredRows, collect
+from halflit.support import temporary
+from halflit.support.rows import StoredRows, collect
 from samples import blobs, mixed_table, reviews, stripes, write_folder, write_sounds
 
 
 @pytest.fixture
 def go_large(monkeypatch):
     def shrink(rows=7):
-        monkeypatch.setattr(scratch, "RESIDENT", 200)
-        monkeypatch.setattr(scratch, "PIECE_ROWS", rows)
+        monkeypatch.setattr(temporary, "RESIDENT", 200)
+        monkeypatch.setattr(temporary, "PIECE_ROWS", rows)
         monkeypatch.setattr("halflit.encoders.columns.EMBEDDED_ROWS", 5)
 
     return shrink

@@ -13,11 +13,11 @@ from torch import nn
 
 from halflit import Classifier, Pool, Schedule, Trainer
 from halflit.augment import RandomWarp
-from halflit.auto import choose_recipe
-from halflit.guessers.accuracy import shares_behind
+from halflit.committee.accuracy import shares_behind
 from halflit.methods import FastMixMatch, Supervised
 from halflit.networks import PatchWhitening, WhitenedCNN
-from halflit.packing import pack, unpack
+from halflit.recipes import choose_recipe
+from halflit.support.packing import pack, unpack
 from halflit.training.muon import Muon
 from samples import same_weights, small_trainer, stripes
 

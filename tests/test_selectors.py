@@ -14,7 +14,7 @@ from torch.testing import assert_close
 from halflit import Classifier, InputError, Schedule, Trainer
 from halflit.ingredients import cross_entropy
 from halflit.methods import FixMatch, MixMatch
-from halflit.selectors import DS3L, Adaptive, Craig, GradMatch, Lesson, Retrieve, retrieval, retrieve
+from halflit.selectors import DS3L, Adaptive, Craig, GradMatch, Retrieve, StepLosses, retrieval, retrieve
 from halflit.selectors.ds3l import loss_after_step
 from halflit.selectors.gradients import gram, labelled_gradient
 from samples import blobs, same_weights, small_network, small_trainer, stripes
@@ -58,22 +58,22 @@ class Lookahead:
         self.labelled, self.rows, self.outer = torch.randn(3, 6, 4).double()
         self.labels, self.targets = torch.arange(6) % 3, torch.randn(6, 3).double().softmax(1)
 
-    def lesson(self):
+    def step(self):
         logits, labelled_loss = (
             self.network(self.rows),
             functional.cross_entropy(self.network(self.labelled), self.labels),
         )
-        return Lesson(
+        return StepLosses(
             self.network, logits, cross_entropy(logits, self.targets), labelled_loss, 0.3, self.outer, self.labels
         )
 
     def hypergradient(self, part):
         weights = torch.full((6,), 0.5, dtype=torch.float64, requires_grad=True)
-        return torch.autograd.grad(loss_after_step(self.lesson(), weights, list(part.parameters())), weights)[0]
+        return torch.autograd.grad(loss_after_step(self.step(), weights, list(part.parameters())), weights)[0]
 
     def really_step(self, part):
-        lesson = self.lesson()
-        (lesson.labelled_loss + 0.5 * lesson.losses.mean()).backward()
+        step = self.step()
+        (step.labelled_loss + 0.5 * step.losses.mean()).backward()
         torch.optim.SGD(part.parameters(), 0.3).step()
 
 
@@ -85,7 +85,7 @@ def test_ds3l_s_hypergradient_equals_brute_force(layers):
     def gradient(loss):
         return torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(part.parameters()), retain_graph=True)])
 
-    found, rows = case.hypergradient(part), torch.stack([gradient(loss) for loss in case.lesson().losses])
+    found, rows = case.hypergradient(part), torch.stack([gradient(loss) for loss in case.step().losses])
     case.really_step(part)
     assert_close(found, -0.3 / 6 * rows @ gradient(functional.cross_entropy(case.network(case.outer), case.labels)))
 

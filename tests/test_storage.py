@@ -14,12 +14,12 @@ import pandas as pd
 import pytest
 
 from halflit import Classifier, InputError
-from halflit.cache import Cache, cache_files
-from halflit.files import WriteError, locked, replacing
+from halflit.encoders.cache import Cache, cache_files
 from halflit.progress import SILENT
 from halflit.report.comparison import write_comparison
-from halflit.report.run import CHECKPOINT, claim, is_finished
+from halflit.report.folder import CHECKPOINT, claim, is_finished
 from halflit.report.tables import write_table
+from halflit.support.files import WriteError, locked, replacing
 from samples import Notices, blobs
 
 X, _, Y = blobs(30)
@@ -165,7 +165,7 @@ def test_claiming_a_folder(tmp_path):
 def test_two_runs_cannot_share_a_folder_until_one_is_killed(halflit, tmp_path):
     np.savez(tmp_path / "data.npz", X=X, y=Y)
     code = (
-        "import sys, pathlib; from halflit.files import locked, replacing; out = pathlib.Path(sys.argv[1])\n"
+        "import sys, pathlib; from halflit.support.files import locked, replacing; out = pathlib.Path(sys.argv[1])\n"
         "with locked(out), replacing(out / 'a') as scratch: scratch.touch(); print(flush=True); input()"
     )
     out, pipes = tmp_path / "out", {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -207,11 +207,11 @@ def assert_mends(vectors, at_least):
     return notices.text
 
 
-@pytest.mark.parametrize(("share", "at_least"), [(0.99, 290), (0.5, 130), (0.001, 0)])
-def test_a_truncated_cache_keeps_what_is_left(share, at_least):
+@pytest.mark.parametrize("share", [0.9, 0.5, 0.001])
+def test_a_truncated_cache_is_discarded_with_a_notice(share):
     Cache("test", SILENT).put(vectors := entries(300))
     os.truncate(path := cache_files()[0], int(path.stat().st_size * share))
-    assert f"{path} " in assert_mends(vectors, at_least)
+    assert f"{path} " in assert_mends(vectors, 0)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -224,11 +224,11 @@ def test_a_scribbled_cache_never_gives_a_wrong_vector(seed):
     assert_mends(vectors, 0)
 
 
-def test_a_truncated_entry_costs_only_itself():
+def test_a_truncated_entry_is_noticed():
     Cache("test", SILENT).put(vectors := entries(9))
     with closing(sqlite3.connect(cache_files()[0])) as connection, connection:
         connection.execute("UPDATE vectors SET vector = substr(vector, 1, 40) WHERE rowid = 3")
-    assert "1 damaged" in assert_mends(vectors, 8)
+    assert "was damaged" in assert_mends(vectors, 0)
 
 
 def test_a_full_disk_keeps_the_cache():
@@ -284,7 +284,7 @@ def test_an_altered_description_is_refused_before_anything_is_built(tmp_path, mo
         part = part[key]
     part[last] = value
     (folder / "model.json").write_text(json.dumps(description))
-    monkeypatch.setattr("halflit.model.build_network", lambda *_: pytest.fail("built"))
+    monkeypatch.setattr("halflit.runs.model.build_network", lambda *_: pytest.fail("built"))
     with pytest.raises(InputError, match=r"damaged|no commit"):
         Classifier.load(folder)
 

@@ -8,12 +8,14 @@ import pytest
 import torch
 
 from halflit import Classifier, InputError
-from halflit.data import Layout, read
+from halflit.data import Dataset, Layout, read
+from halflit.data.column import Column
 from halflit.data.dates import as_dates
 from halflit.data.kinds import kind_of, kinds_in
 from halflit.data.numbers import as_numbers
+from halflit.encoders import choose_encoder
 from halflit.progress import SILENT
-from halflit.randomness import CPU
+from halflit.support.randomness import CPU
 from samples import Notices, mixed_table
 
 TABLE = mixed_table()
@@ -63,9 +65,14 @@ SAVED = {
 }
 
 
+def encoded(X):
+    dataset = Dataset.of(X, np.arange(len(X)) % 2, None, Layout(), SILENT)
+    return choose_encoder(dataset, "auto", False, {}).fit(SILENT, CPU)[1].rows
+
+
 def understood(path):
     examples = read(path)
-    rows = Classifier().encoding(examples.inputs).fit(SILENT, CPU)[1].rows
+    rows = encoded(examples.inputs)
     return examples.ids.tolist(), examples.labels.tolist(), rows
 
 
@@ -180,7 +187,7 @@ RANDOM = np.random.default_rng(0)
     ],
 )
 def test_kinds(name, cells, kind):
-    assert kind_of(pd.Series(cells, name=name)) == kind
+    assert kind_of(Column(pd.Series(cells, name=name))) == kind
 
 
 def test_roles_are_announced_and_new_data_may_differ():
@@ -208,7 +215,7 @@ def test_roles_are_announced_and_new_data_may_differ():
 
 def test_thousands_of_categories_take_bounded_room():
     X = pd.DataFrame({"shop": [f"s{n}" for n in RANDOM.integers(3000, size=9000)], "x": RANDOM.normal(size=9000)})
-    rows = Classifier().encoding(X).fit(SILENT, CPU)[1].rows
+    rows = encoded(X)
     assert rows.shape[1] == 257
     assert len(rows[:, :-1].unique(dim=0)) == 256
 
@@ -257,15 +264,17 @@ def test_a_missing_text_file_is_not_read_as_its_path():
         model.predict(["notes/gone.txt"])
 
 
-def test_columns_that_give_the_label_away_are_left_out(tmp_path):
+def test_columns_that_give_the_label_away_are_left_out(halflit, tmp_path):
+    def notices(text, *flags):
+        command = ["fit", written(tmp_path, text), "--out", tmp_path / "run", "--steps", 1, "--overwrite"]
+        return halflit(*command, *flags).stderr
+
     table = TABLE.assign(label_id=np.arange(60) % 2, remark=TABLE.label + " it is", label_source="by eye")
-    path, notices = written(tmp_path, table.to_csv(index=False)), Notices()
-    assert read(path, listener=notices).columns == ["income", "visits", "city", "joined", "label_source"]
-    for line in ["repeat the label: label_id.", "fill them in: remark.", "'id' of t.csv names the rows"]:
-        assert line in notices.text
-    assert read(path, Layout(inputs=("label_id", "remark"))).columns == ["label_id", "remark"]
-    assert "remark" in read(path, expected=["remark"]).columns
-    assert "label size" in read(written(tmp_path, "x,label size,label\n1,5,a\n2,6,b\n3,7,\n")).columns
+    found = notices(table.to_csv(index=False))
+    for line in ["repeat the label: label_id.", "fill them in: remark.", "or ids: id.", "never vary: label_source."]:
+        assert line in found
+    assert "of categories: label_id, remark." in notices(table.to_csv(index=False), "--columns", "label_id,remark")
+    assert "of numbers: x, label size." in notices("x,label size,label\n1,5,a\n2,6,b\n3,7,\n")
 
 
 def test_a_one_row_file_takes_the_decimal_mark_of_training(halflit, tmp_path):

@@ -6,10 +6,10 @@ from torch.testing import assert_close
 from torch.utils.data import TensorDataset
 
 from halflit import Classifier, InputError, Pool, Schedule, Trainer
-from halflit.hardware import has_native_bf16
 from halflit.methods import FixMatch, MixMatch, PseudoLabel, Supervised
 from halflit.networks import MLP, SmallCNN, WideResNet, features_and_logits
 from halflit.selectors import Random, Retrieve
+from halflit.support.hardware import has_native_bf16
 from halflit.training.sampling import Batches
 from samples import blobs, same_weights, small_network, small_trainer, stripes
 

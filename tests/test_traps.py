@@ -10,10 +10,10 @@ from torch import nn
 from torch.testing import assert_close
 
 from halflit import Classifier, Schedule, ingredients
-from halflit.auto import choose_recipe
 from halflit.methods import METHODS, VAT, MeanTeacher, MixMatch, PseudoLabel, SemiSupervised, TemporalEnsembling
+from halflit.recipes import choose_recipe
 from halflit.selectors import Random, Retrieve
-from halflit.settings import configure
+from halflit.support.settings import configure
 from samples import blobs, same_weights, small_network, small_trainer
 
 SEMI_SUPERVISED = [
@@ -236,16 +236,15 @@ def test_09_temporal_targets_are_probabilities_under_a_subset():
 
 @pytest.mark.parametrize(("steps", "batch"), [(4, 50), (40, 5)])
 def test_10_ramps_are_shares_of_the_run(steps, batch):
-    weights = []
+    weights = {}
 
     class Watched(MixMatch):
         def weight_at(self, progress):
-            weights.append(super().weight_at(progress))
-            return weights[-1]
+            return weights.setdefault(progress, super().weight_at(progress))
 
     schedule = Schedule(steps=steps, batch_size=batch, unlabelled_batch_size=batch)
     small_trainer(Watched(weight=8, ramp=0.5), schedule=schedule).fit()
-    assert weights[:: steps // 4] == [0, 4, 8, 8]
+    assert [*weights.values()][:: steps // 4] == [0, 4, 8, 8]
 
 
 @pytest.mark.parametrize("steps", [8, 800])

@@ -10,8 +10,8 @@ from halflit import Pool, Schedule, Trainer, ranks
 from halflit.augment import RandAugment, RandomWarp
 from halflit.methods import METHODS
 from halflit.networks import SmallCNN
-from halflit.packing import pack
 from halflit.selectors import SELECTORS
+from halflit.support.packing import pack
 from samples import small_network, small_trainer, stripes
 
 GRADIENTS = ["mixmatch", "vat", "mean-teacher", "flexmatch", "temporal-ensembling", "supervised"]

@@ -7,11 +7,12 @@ from halflit.errors import InputError
 
 if TYPE_CHECKING:
     from halflit.classifier import Classifier
+    from halflit.runs import Run
     from halflit.training import Pool, Schedule, Trainer
 
-__all__ = ["Classifier", "InputError", "Pool", "Schedule", "Trainer"]
+__all__ = ["Classifier", "InputError", "Pool", "Run", "Schedule", "Trainer"]
 
-_HOMES = {"Classifier": "classifier", "Pool": "training", "Schedule": "training", "Trainer": "training"}
+_HOMES = {"Classifier": "classifier", "Run": "runs"} | dict.fromkeys(("Pool", "Schedule", "Trainer"), "training")
 _PACKAGES = ("augment", "ingredients", "methods", "networks", "ranks", "selectors")
 
 

@@ -1,9 +1,7 @@
-"""The estimator. The command line goes through it."""
+"""The estimator."""
 
 import secrets
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -15,40 +13,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from halflit import ranks
-from halflit.auto.recipe import asks_for_scratch, choose_recipe
-from halflit.checkpoints import Checkpoint
-from halflit.data import Layout
-from halflit.data.labels import class_numbers
-from halflit.data.media import refuse_unreadable
-from halflit.encoders import Encoding, choose_encoding
-from halflit.encoders.encoded import Piece
+from halflit.data import Dataset, Layout
+from halflit.data.labels import class_key, class_numbers, refuse_placeholders
 from halflit.encoders.vectors import Vectors
 from halflit.errors import InputError, first_few
-from halflit.fingerprint import Fingerprint
-from halflit.fitting import Fitting, checked_labels
-from halflit.hardware import choose_device
 from halflit.methods import Method
-from halflit.model import Model, Predictions
-from halflit.progress import SILENT, Listener, PartOf
-from halflit.selectors import Selector, SubsetSelector
-from halflit.settings import reject_unknown
+from halflit.progress import SILENT, Listener
+from halflit.recipes import Options
+from halflit.runs import Model, Predictions, stages
+from halflit.selectors import Selector
+from halflit.support.hardware import choose_device
 from halflit.training import Trainer
-from halflit.training.inference import outside_autocast
-
-FIRST_LABELS = 1000
-
-
-@contextmanager
-def _torch_defaults() -> Iterator[None]:
-    """The caller may be in inference mode or autocast, or have another default dtype."""
-    dtype = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float32)
-    try:
-        with torch.inference_mode(False), outside_autocast():
-            yield
-    finally:
-        torch.set_default_dtype(dtype)
+from halflit.training.inference import torch_defaults
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -64,6 +40,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         steps: the number of optimiser steps.
         minutes: in place of `steps`, the time that training may take.
         settings: any other setting by name, as with `--set`.
+        columns: those of a DataFrame to learn from. By default all, but for ids and those that give the label away.
+        missing_label: a label that marks unlabelled rows, beside blanks. "" says that none does.
         device: a torch device, or "auto".
         random_state: the seed. None draws a new one.
 
@@ -89,6 +67,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         steps: int | None = None,
         minutes: float | None = None,
         settings: Mapping[str, Any] | None = None,
+        columns: Sequence[str] | None = None,
+        missing_label: Any = None,
         device: str | torch.device | None = "auto",
         random_state: Any = 0,
     ) -> None:
@@ -101,10 +81,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.steps = steps
         self.minutes = minutes
         self.settings = settings
+        self.columns = columns
+        self.missing_label = missing_label
         self.device = device
         self.random_state = random_state
 
-    @_torch_defaults()
+    @torch_defaults()
     def fit(
         self,
         X: Any,
@@ -123,28 +105,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `listener` hears progress and notices. `callback` is given the trainer after every step.
         `checkpoint` is a file that training is saved to as it goes. With `resume`, it carries on from what is there.
         """
-        run = self._start(X, y, validation, self.method, self.given_settings(), listener, checkpoint, resume)
-        run.train(callback)
-
-        started = time.perf_counter()
-        self.assessment_ = run.assess()
-        self._adopt(Model(run.classes, run.encoder, run.recipe.architecture, run.trainer.model, Layout()))
-        self._note_features(X)
-        self.label_distributions_, self.unreadable_ = self._predict(run.encoded.pieces(), listener)
-        predicted = self.label_distributions_.argmax(1)
-        self.transduction_ = run.classes[np.where(run.labels >= 0, run.labels, predicted)]
+        dataset, path = self._dataset(X, y, validation, listener), Path(checkpoint) if checkpoint else None
+        run = stages.fit(dataset, self.options(), listener, callback=callback, checkpoint=path, resume=resume)
+        self.model_, self.classes_, self.summary_ = run.model, run.model.classes, run.summary
+        self.assessment_, self.foreign_, self.unreadable_ = run.assessment, run.foreign, run.unreadable
+        self.label_distributions_ = run.probabilities
+        self.label_distributions_.flags.writeable = True  # the run is not kept
+        self.transduction_ = self.classes_[np.where(run.labels >= 0, run.labels, run.predicted)]
         if self.unreadable_:
             self.transduction_ = self.transduction_.astype(object)
             self.transduction_[list(self.unreadable_)] = None
-        self.foreign_ = run.foreign()
-        run.seconds["predicting"] = time.perf_counter() - started
-        warnings = run.warnings(predicted)
-        for message in warnings.values():
-            listener.notice(message)
-        self.summary_ = run.summary(predicted, self.assessment_, warnings)
+        self._note_features(X)
         return self
 
-    @_torch_defaults()
+    @torch_defaults()
     def select(
         self, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None, listener: Listener = SILENT
     ) -> np.ndarray:
@@ -152,15 +126,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         `budget`, by default 0.3, is their share of all the readable unlabelled rows.
         """
-        settings = {"budget": getattr(self.selector, "budget", SubsetSelector.budget)} | self.given_settings()
-        run = self._start(X, y, validation, "mixmatch" if self.method == "auto" else self.method, settings, listener)
-        return run.choose(run.recipe.budget.budget)
+        return stages.select(self._dataset(X, y, validation, listener), self.options(), listener)
 
-    @_torch_defaults()
+    @torch_defaults()
     def annotate(self, X: Any, *, listener: Listener = SILENT) -> Predictions:
         """Like `predict_proba`, but unreadable files are listed beside the probabilities instead of refused."""
         check_is_fitted(self)
-        return self._predict(self.model_.encoder.stream(X, listener, choose_device(self.device)), listener)
+        return self.model_.annotate(X, choose_device(self.device), listener)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         probabilities, unreadable = self.annotate(X)
@@ -174,19 +146,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the labelled rows of X."""
-        classes, labels = class_numbers(y)
+        classes, labels = class_numbers(y, self.missing_label)
         known = labels >= 0
         if not known.any():
             raise InputError("No row is labelled, so there is nothing to score.")
+        predicted, places = np.unique(self.predict(X)[known], return_inverse=True)
+        if self.missing_label is None and known.all():
+            refuse_placeholders(set(classes.tolist()) - set(self.classes_.tolist()))
+        guesses, truths = (np.array(list(map(class_key, names))) for names in (predicted, classes))
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(np.average(self.predict(X)[known] == classes[labels[known]], weights=weights))
+        return float(np.average(guesses[places] == truths[labels[known]], weights=weights))
 
     def save(self, folder: str | PathLike[str]) -> None:
         check_is_fitted(self)
         self.model_.save(Path(folder))
 
     @classmethod
-    @_torch_defaults()
     def load(
         cls,
         folder: str | PathLike[str],
@@ -196,72 +171,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """A classifier that predicts, from `save`'s folder or a run's. `encoder` is a copy of its pretrained model."""
         model = Model.load(Path(folder), str(encoder) if encoder else None)
         classifier = cls(network=model.architecture.name, device=device)
-        classifier._adopt(model)
+        classifier.model_, classifier.classes_ = model, model.classes
         return classifier
 
-    def given_settings(self) -> dict[str, Any]:
-        """`settings`, with `steps`, `minutes` and `budget` where they are given."""
+    def options(self) -> Options:
+        """The parameters, as the stages of a fit take them."""
         named = {name: value for name in ("steps", "minutes", "budget") if (value := getattr(self, name)) is not None}
-        return {**(self.settings or {}), **named}
-
-    @_torch_defaults()
-    def fingerprint(self, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None) -> Fingerprint:
-        """The settings of the run that `fit` would start, and digests of its data."""
-        return self._start(X, y, validation, self.method, self.given_settings(), SILENT).fingerprint
-
-    def encoding(self, X: Any, listener: Listener = SILENT) -> Encoding:
-        """How `fit` would encode X."""
-        encoder, settings = str(self.encoder or "none"), self.given_settings()
-        if encoder == "auto" and not self.finetune and asks_for_scratch(self.network, settings):
-            encoder = "none"
-        return choose_encoding(X, encoder, self.finetune, settings, listener)
+        settings, encoder = {**(self.settings or {}), **named}, str(self.encoder or "none")
+        return Options(
+            self.method, self.selector, encoder, self.finetune, self.network, settings, self.device, self._seed()
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.categorical = True
         return tags
 
-    def _adopt(self, model: Model) -> None:
-        self.model_, self.classes_ = model, model.classes
-
-    def _predict(self, pieces: Iterable[Piece], listener: Listener) -> Predictions:
-        """Only the probabilities outlast a piece."""
-        probabilities, unreadable, device = np.zeros(0), dict[int, str](), choose_device(self.device)
-        for place, total, rows, failures in pieces:
-            if place.start == 0:
-                probabilities = np.empty((total, len(self.classes_)))
-            probabilities[place] = self.model_.predict(rows, device, PartOf(listener, place, total))
-            unreadable |= failures
-        probabilities[list(unreadable)] = 1 / len(self.classes_)
-        return Predictions(probabilities, unreadable)
-
-    def _start(
-        self,
-        X: Any,
-        y: Any,
-        validation: Any,
-        method: str | Method,
-        settings: dict[str, Any],
-        listener: Listener,
-        checkpoint: str | PathLike[str] | None = None,
-        resume: bool = True,
-    ) -> Fitting:
-        classes, labels = checked_labels(X, y)
-        if len(classes) == 1:
-            raise InputError(f"The labels hold only one class, {str(classes[0])!r}. Label rows of at least two.")
-        device, encoding = choose_device(self.device), self.encoding(X, listener)
-        data: dict[str, Any] = {"regime": encoding.regime, "encoding": encoding.settings, "listener": listener}
-        data["labels"] = np.count_nonzero(labels >= 0)
-        recipe = choose_recipe(
-            method, self.selector, self.network, settings, rows=len(labels), classes=len(classes), **data
-        )
-        reject_unknown(settings, recipe.settings())
-        # Embedding may take an hour, so try the labelled files first.
-        refuse_unreadable(encoding.try_files(np.flatnonzero(labels >= 0)[:FIRST_LABELS]))
-        saved = Checkpoint(Path(checkpoint), resume=resume) if checkpoint else None
-        return Fitting(
-            classes, labels, validation, encoding, recipe, ranks.agreed(self._seed()), device, listener, saved
-        )
+    def _dataset(self, X: Any, y: Any, validation: Any, listener: Listener) -> Dataset:
+        columns = None if self.columns is None else tuple(map(str, self.columns))
+        layout = Layout(inputs=columns, missing_label=None if self.missing_label is None else str(self.missing_label))
+        return Dataset.of(X, y, validation, layout, listener)
 
     def _note_features(self, X: Any) -> None:
         for name in ("n_features_in_", "feature_names_in_"):

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, distributed
 
 from halflit.errors import InputError
-from halflit.packing import pack, unpack
+from halflit.support.packing import pack, unpack
 
 PATIENCE = timedelta(minutes=10)  # for a machine that falls silent; one that closes its sockets is noticed at once
 LAUNCH_VARIABLES = ("WORLD_SIZE", "RANK", "MASTER_ADDR", "MASTER_PORT")  # clusters set some of them for any job

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from halflit.settings import Fraction, NonNegative, Settings
+from halflit.support.settings import Fraction, NonNegative, Settings
 
 KNOTS = 4  # along each side of the mesh that bends an image
 

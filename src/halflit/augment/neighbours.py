@@ -5,26 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from halflit.rows import Rows
-from halflit.settings import Count, Settings, Share
-
-ANCHORS = 10_000  # neighbours are sought among this many rows, so that the search is linear in the pool
-CHUNK = 1024
-
-
-def nearest_neighbours(rows: Rows, count: int, device: torch.device | None = None) -> Tensor:
-    """(rows, count) row numbers, nearest first by Euclidean distance. A row is not its own neighbour."""
-    anchors = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:ANCHORS]
-    points = rows[anchors].to(device)
-    anchors = anchors.to(points.device)
-    offsets, count = points.square().sum(1) / -2, min(count, len(anchors) - 1)
-    found = anchors.new_empty(len(rows), count)
-    for ids in torch.arange(len(rows), device=points.device).split(CHUNK):
-        with torch.autocast(points.device.type, enabled=False):  # bf16 cannot tell near rows apart
-            nearest = anchors[torch.addmm(offsets, rows[ids].to(points), points.T).topk(count + 1).indices]
-        others_first = (nearest == ids[:, None]).argsort(dim=1, stable=True)
-        found[ids] = nearest.gather(1, others_first[:, :count])
-    return found
+from halflit.support.rows import Rows
+from halflit.support.settings import Count, Settings, Share
 
 
 @dataclass(frozen=True, kw_only=True)

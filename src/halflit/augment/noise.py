@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from halflit.ingredients import spread
-from halflit.settings import Fraction, NonNegative, Settings
+from halflit.support.settings import Fraction, NonNegative, Settings
 
 
 @dataclass(frozen=True, kw_only=True)

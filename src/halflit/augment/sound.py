@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from halflit.settings import Fraction, Settings
+from halflit.support.settings import Fraction, Settings
 
 
 @dataclass(frozen=True, kw_only=True)

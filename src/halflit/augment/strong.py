@@ -9,7 +9,7 @@ from torch import Tensor
 
 from halflit.augment import colour
 from halflit.augment.geometry import warp
-from halflit.settings import Settings, Share, Whole
+from halflit.support.settings import Settings, Share, Whole
 
 # Each takes images and a signed amount from -1 to 1 for each.
 TONE: tuple[Callable[[Tensor, Tensor], Tensor], ...] = (

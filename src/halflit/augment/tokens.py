@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from halflit.settings import Fraction, Settings
+from halflit.support.settings import Fraction, Settings
 
 
 @dataclass(frozen=True, kw_only=True)

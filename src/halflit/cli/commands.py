@@ -9,7 +9,7 @@ from typer import Option
 
 import halflit
 from halflit.cli import options
-from halflit.cli.groups import Learning, Reading, with_groups
+from halflit.cli.groups import LearningOptions, ReadingOptions, with_groups
 from halflit.cli.terminal import resume_command, terminal
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -37,20 +37,20 @@ def fit(
     *,
     out: Annotated[Path, Option(metavar="RUN", help="The folder for the predictions, model and report.")],
     unlabelled: options.Unlabelled = None,
-    reading: Reading,
+    reading: ReadingOptions,
     validation: options.Validation = None,
     test: options.Test = None,
-    learning: Learning,
+    learning: LearningOptions,
     overwrite: options.Overwrite = False,
     resume: options.Resume = False,
 ) -> None:
     """Learn from DATA, label its unlabelled rows and save a model."""
     with terminal(if_interrupted=f" To carry on, run:\n{resume_command()}") as listener:
         from halflit.jobs import fit as job
-        from halflit.report.verdict import accuracy_sentence, help_sentence
+        from halflit.report.sentences import accuracy_sentence, help_sentence
 
-        classifier, sources = learning.classifier(), job.Sources(data, reading.layout(), unlabelled, validation, test)
-        summary = job.fit(classifier, sources, out, overwrite=overwrite, resume=resume, listener=listener)
+        sources = job.Sources(data, reading.layout(), unlabelled, validation, test)
+        summary = job.fit(learning.chosen(), sources, out, overwrite=overwrite, resume=resume, listener=listener)
     if not summary:
         return
     rows, seconds = summary["rows"]["unlabelled"], summary["seconds"]["total"]
@@ -71,7 +71,7 @@ def predict(
     *,
     out: options.OutFile,
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column p_CLASS for each class.")] = False,
-    reading: Reading,
+    reading: ReadingOptions,
     encoder: options.EncoderCopy = None,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
@@ -101,7 +101,7 @@ def evaluate(
     data: options.Data,
     *,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with each class's recall.")] = False,
-    reading: Reading,
+    reading: ReadingOptions,
     encoder: options.EncoderCopy = None,
     device: options.Device = "auto",
 ) -> None:
@@ -121,18 +121,17 @@ def select(
     out: options.OutFile,
     budget: Annotated[float, Option(help="The share of the unlabelled rows to choose.")] = 0.3,
     unlabelled: options.Unlabelled = None,
-    reading: Reading,
+    reading: ReadingOptions,
     validation: options.Validation = None,
-    learning: Learning,
+    learning: LearningOptions,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write the ids of the unlabelled rows that are worth training on, in order of choice."""
     with terminal() as listener:
         from halflit.jobs import select as job
 
-        classifier = learning.classifier().set_params(budget=budget)
         sources = job.Sources(data, reading.layout(), unlabelled, validation)
-        rows = job.select(classifier, sources, out, overwrite=overwrite, listener=listener)
+        rows = job.select(learning.chosen(budget=budget), sources, out, overwrite=overwrite, listener=listener)
     print(f"Chose {rows:,} rows: {out}")
 
 
@@ -151,10 +150,10 @@ def compare(
     labels_per_class: Annotated[int, Option(min=1, help="How many labels of each class are left showing.")] = 10,
     seeds: Annotated[int, Option(min=1, help="How many draws of labels.")] = 3,
     unlabelled: options.Unlabelled = None,
-    reading: Reading,
+    reading: ReadingOptions,
     validation: options.Validation = None,
     test: options.Test = None,
-    learning: Learning,
+    learning: LearningOptions,
     jobs: Annotated[int, Option(min=1, help="Runs at a time, sharing the cores.")] = 1,
 ) -> None:
     """Hide most labels of DATA, and compare methods and selectors on the same draws."""
@@ -163,7 +162,7 @@ def compare(
 
         sources = job.Sources(data, reading.layout(), unlabelled, validation, test)
         table = job.compare(
-            learning.classifier(),
+            learning.chosen(),
             sources,
             out,
             methods=options.split_names(methods),
@@ -192,7 +191,7 @@ def demo(seed: options.Seed = 0) -> None:
 def cache(clear: Annotated[bool, Option("--clear", help="Remove the cached embeddings.")] = False) -> None:
     """Show where embeddings are cached. HALFLIT_CACHE names another folder."""
     with terminal(uses_torch=False):
-        from halflit.cache import cache_files, cache_folder
+        from halflit.encoders.cache import cache_files, cache_folder
 
         megabytes = sum(path.stat().st_size for path in cache_files()) / 1e6
         for path in cache_files() if clear else ():

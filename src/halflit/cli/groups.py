@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import halflit
 from halflit.cli import options
-from halflit.settings import parse_assignments
+from halflit.support.settings import parse_assignments
 
 if TYPE_CHECKING:
-    from halflit.classifier import Classifier
     from halflit.data import Layout
+    from halflit.recipes import Options
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingOptions:
     label: options.Label = None
     id_column: options.Id = None
     columns: options.Columns = None
@@ -31,7 +31,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Learning:
+class LearningOptions:
     method: options.Method = "auto"
     selector: options.Selector = "auto"
     budget: options.Budget = None
@@ -44,20 +44,20 @@ class Learning:
     device: options.Device = "auto"
     assignments: options.Set = None
 
-    def classifier(self) -> "Classifier":
-        parameters = dict(vars(self))
+    def chosen(self, **more: Any) -> "Options":
+        parameters = vars(self) | more
         settings, seed = parse_assignments(parameters.pop("assignments") or []), parameters.pop("seed")
-        return halflit.Classifier(**parameters, settings=settings, random_state=seed)
+        return halflit.Classifier(**parameters, settings=settings, random_state=seed).options()
 
 
 def with_groups(*, but: tuple[str, ...] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """A parameter of the type `Reading` or `Learning` becomes its options, `but` for those named."""
+    """A parameter of the type `ReadingOptions` or `LearningOptions` becomes its options, `but` for those named."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         parameters: list[Parameter] = []
         groups: dict[str, tuple[type, list[str]]] = {}
         for name, parameter in signature(command).parameters.items():
-            if (group := parameter.annotation) in (Reading, Learning):
+            if (group := parameter.annotation) in (ReadingOptions, LearningOptions):
                 members = [member for member in signature(group).parameters.values() if member.name not in but]
                 groups[name] = group, [member.name for member in members]
                 parameters += members

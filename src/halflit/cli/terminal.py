@@ -14,8 +14,8 @@ from rich.console import Console
 from rich.progress import Progress, TaskID
 
 from halflit.errors import InputError
-from halflit.interrupts import deferred_interrupts
 from halflit.progress import Listener
+from halflit.support.interrupts import deferred_interrupts
 
 SECONDS_BETWEEN_LINES = 10
 

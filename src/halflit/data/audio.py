@@ -8,7 +8,7 @@ from halflit.data import limits
 from halflit.data.media import File, opened
 
 
-def listen(file: File, rate: int | None) -> np.ndarray:
+def read_samples(file: File, rate: int | None) -> np.ndarray:
     """Float32 samples at `rate`, or else at the file's own, averaged over the channels."""
     import soundfile
 

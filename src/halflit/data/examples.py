@@ -1,4 +1,4 @@
-"""The one notion of a data set, whatever file it came from."""
+"""The rows of one file or folder, whatever its form."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,11 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from halflit.data.column import columns_of
 from halflit.data.frames import NAMELESS, objects
-from halflit.data.kinds import kind_in
+from halflit.data.kinds import kinds_in
+from halflit.data.labels import class_numbers
+from halflit.data.leaks import without_leaks
 from halflit.data.matching import columns_like
 from halflit.errors import InputError, first_few
-from halflit.scratch import is_large, mapped, slices
+from halflit.support.temporary import is_large, mapped, slices
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,8 @@ class Examples:
     labels: np.ndarray  # text, or None for an unlabelled row
     ids: np.ndarray  # text as typed, or row numbers
     why_unlabelled: str  # how labels are given in this form, for the message when there are none
-    decimal: str | None = None  # the mark that the file's numbers showed
+    layout: Layout = Layout()
+    id_column: str | None = None  # which was taken out of `inputs`
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -91,6 +95,10 @@ class Examples:
         own, wanted = self.inputs, other.inputs
         if isinstance(own, pd.DataFrame) and isinstance(wanted, pd.DataFrame):
             table, absent = columns_like(own, wanted)
+            if absent and not other.layout.inputs:
+                label = other.layout.label or "label"
+                sound = without_leaks(columns_of(wanted), class_numbers(other.labels)[1], label)
+                table, absent = columns_like(own, wanted[list(sound)])
             if not absent:
                 return table
             if NAMELESS not in (*own, *wanted):
@@ -106,7 +114,7 @@ class Examples:
 
     def _form(self) -> str:
         if isinstance(self.inputs, pd.DataFrame):
-            return f"{kind_in(self.inputs, NAMELESS)} files" if NAMELESS in self.inputs else "a table"
+            return f"{kinds_in(self.inputs)[NAMELESS]} files" if NAMELESS in self.inputs else "a table"
         kind = "vectors" if self.inputs.ndim == 2 else "pixels" if self.inputs.dtype.kind in "iu" else "float pixels"
         return f"{kind} of shape {self.inputs.shape[1:]}"
 

@@ -98,9 +98,9 @@ def is_blank(cells: pd.Series) -> pd.Series:
     )
 
 
-def sample_of(cells: pd.Series, size: int = SAMPLE) -> pd.Series:
+def sample_of(cells: pd.Series, size: int = SAMPLE, blank: pd.Series | None = None) -> pd.Series:
     """Cells that are not blank. The draw is random, since rows may come in a pattern."""
-    present = np.flatnonzero(~is_blank(cells))
+    present = np.flatnonzero(~(is_blank(cells) if blank is None else blank))
     return cells.iloc[present if len(present) <= size else present[_draw(len(present), size)]]
 
 

@@ -46,7 +46,7 @@ def decode(
     return pixels, failures
 
 
-def look(content: Content, side: int) -> Image.Image:
+def open_image(content: Content, side: int) -> Image.Image:
     """Grey or RGB. A large JPEG is decoded at a reduced scale that keeps twice `side` pixels each way."""
     with _open(content) as image:
         image.draft(None, (2 * side,) * 2)
@@ -60,7 +60,7 @@ def _decode_chunk(files: Sequence[File], size: tuple[int, int]) -> tuple[np.ndar
     pixels, failures = np.zeros((len(files), 3, *size), np.uint8), {}
     for row, file in enumerate(files):
         try:
-            image = look(file.content, max(size)).resize(size[::-1], Image.Resampling.BILINEAR)
+            image = open_image(file.content, max(size)).resize(size[::-1], Image.Resampling.BILINEAR)
             pixels[row] = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
         except Exception as error:  # Pillow's decoders raise many kinds
             failures[row] = file.failure(error)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from numbers import Real
 from statistics import fmean
 from typing import Any, Literal
@@ -9,10 +10,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from halflit.data.column import Column, columns_of
 from halflit.data.dates import look_like_dates
-from halflit.data.frames import NAMELESS, holds_files, is_blank, sample_of
+from halflit.data.frames import NAMELESS, holds_files, sample_of
 from halflit.data.media import File, as_file, medium_of
-from halflit.data.numbers import as_numbers, texts
+from halflit.data.numbers import texts
 
 Kind = Literal["number", "category", "date", "text", "image", "audio", "vector", "id", "constant"]
 UNUSED = ("id", "constant")
@@ -25,44 +27,44 @@ FEWEST_IDS = 10  # fewer cells than this may all differ by chance
 MOST_CATEGORIES = 50  # among cells of several words
 
 
-def kind_of(cells: pd.Series, *, alone: bool = False, keep_ids: bool = False) -> Kind:
+def kind_of(column: Column, *, alone: bool = False, keep_ids: bool = False) -> Kind:
     """A column that is `alone` in its table is never taken for ids, and its words are text."""
-    sample = sample_of(cells)
+    cells, sample = column.cells, column.sample
     if not len(sample):
         return "constant"
-    if not pd.api.types.is_numeric_dtype(cells):
+    if not column.is_numeric:
         if _names_files(sample, alone):
             return medium_of(as_files(sample.iloc[:20]))
         if all(_is_vector(cell) for cell in sample):
             return "vector" if any(map(len, sample)) else "constant"
     if pd.api.types.is_bool_dtype(cells):
         return "category" if cells.nunique(dropna=False) > 1 else "constant"
-    if pd.api.types.is_numeric_dtype(cells):
-        return _kind_of_numbers(cells, alone or keep_ids)
+    if column.is_numeric:
+        return _kind_of_numbers(column, alone or keep_ids)
     if pd.api.types.is_datetime64_any_dtype(cells) or (cells.name != NAMELESS and look_like_dates(sample)):
         return "date" if cells.nunique() > 1 else "constant"
     if cells.name != NAMELESS and not isinstance(cells.dtype, pd.CategoricalDtype):
-        numbers, others = as_numbers(sample)
+        numbers, others = column.sampled_numbers
         if len(others) <= max(np.isfinite(numbers).sum() // 20, np.isfinite(numbers).sum() >= 4):
-            found = _kind_of_numbers(cells, alone or keep_ids)
-            return "category" if found == "number" and _are_codes(texts(sample), str(cells.name)) else found
-    kind = "text" if alone else _kind_of_words(cells, texts(sample))
+            found = _kind_of_numbers(column, alone or keep_ids)
+            return "category" if found == "number" and _are_codes(texts(sample), column.name) else found
+    kind = "text" if alone else _kind_of_words(column, texts(sample))
     return "text" if kind == "id" and keep_ids else kind
 
 
-def kind_in(frame: pd.DataFrame, name: str, *, keep_ids: bool = False) -> Kind:
-    return kind_of(frame[name], alone=frame.shape[1] == 1, keep_ids=keep_ids)
-
-
-def kinds_in(frame: pd.DataFrame, *, keep_ids: bool = False) -> dict[str, Kind]:
+def kinds_of(columns: Mapping[str, Column], *, keep_ids: bool = False) -> dict[str, Kind]:
     """Row numbers or constants beside a table's one real column make no difference to it."""
-    kinds = {name: kind_in(frame, name, keep_ids=keep_ids) for name in frame}
+    kinds = {name: kind_of(column, alone=len(columns) == 1, keep_ids=keep_ids) for name, column in columns.items()}
     real = [name for name, kind in kinds.items() if kind not in UNUSED] or [
         name
         for name, kind in kinds.items()
-        if kind == "id" and not ID_NAME.search(name) and kind_of(frame[name], alone=True) == "text"
+        if kind == "id" and not ID_NAME.search(name) and kind_of(columns[name], alone=True) == "text"
     ]
-    return kinds | {real[0]: kind_of(frame[real[0]], alone=True)} if len(real) == 1 else kinds
+    return kinds | {real[0]: kind_of(columns[real[0]], alone=True)} if len(real) == 1 < len(columns) else kinds
+
+
+def kinds_in(frame: pd.DataFrame) -> dict[str, Kind]:
+    return kinds_of(columns_of(frame))
 
 
 def as_files(cells: pd.Series) -> list[File]:
@@ -101,31 +103,31 @@ def _are_codes(sample: pd.Series, name: str) -> bool:
     return bool(POSTAL_NAME.search(name)) or digits.str.len().min() == digits.str.len().max() >= 5
 
 
-def _kind_of_numbers(cells: pd.Series, keep_ids: bool) -> Kind:
-    numbers = as_numbers(cells)[0]
+def _kind_of_numbers(column: Column, keep_ids: bool) -> Kind:
+    numbers = column.numbers[0]
     present = numbers[~np.isnan(numbers)]
     if not len(present) or present.min() == present.max():
-        return "category" if len(present) and is_blank(cells).any() else "constant"  # a 1 or nothing is a tick
+        return "category" if len(present) and column.is_blank.any() else "constant"  # a 1 or nothing is a tick
     if keep_ids or len(present) < FEWEST_IDS or (present != np.floor(present)).any():
         return "number"
     distinct = len(pd.unique(present))
     counts_up = np.mean(np.diff(present) == 1) > 0.95 and distinct >= len(present) / 4  # it may start again in a pool
     packed = np.ptp(present) < (10 if (np.diff(present) > 0).all() else 2) * len(present)  # a filter leaves gaps
     long_codes = present.min() >= 1e7 and len(str(int(present.min()))) == len(str(int(present.max()))) != 10
-    if counts_up or (distinct == len(present) and (packed or long_codes or SERIAL_NAME.search(str(cells.name)))):
+    if counts_up or (distinct == len(present) and (packed or long_codes or SERIAL_NAME.search(column.name))):
         return "id"
-    if ID_NAME.search(str(cells.name)):  # ids that repeat, as of shops, are codes with no order
+    if ID_NAME.search(column.name):  # ids that repeat, as of shops, are codes with no order
         return "id" if distinct > 0.5 * len(present) else "category"
     return "number"
 
 
-def _kind_of_words(cells: pd.Series, sample: pd.Series) -> Kind:
-    blank = is_blank(cells)
+def _kind_of_words(column: Column, sample: pd.Series) -> Kind:
+    cells, blank = column.cells, column.is_blank
     distinct, present = texts(cells[~blank]).nunique(), (~blank).sum()
     if distinct == 1 and not blank.any():
         return "constant"
     unspaced = sample.str.count("[\u0e00-\u0eff\u1000-\u17ff\u3040-\u9fff]")  # scripts without spaces between words
     words = (sample.str.count(r"\s+") + 1 + unspaced / 2).mean()
     if distinct > 0.9 * present and present >= FEWEST_IDS:
-        return "id" if words < 1.2 or ID_NAME.search(str(cells.name)) else "text"
+        return "id" if words < 1.2 or ID_NAME.search(column.name) else "text"
     return "text" if words >= 6 or (words >= 3 and distinct > min(MOST_CATEGORIES, present / 2)) else "category"

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from halflit.data import limits
-from halflit.data.examples import Examples
 from halflit.data.frames import objects
 from halflit.errors import InputError, first_few
-from halflit.progress import Listener
+from halflit.progress import SILENT, Listener
 
 PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-1"}
 
@@ -32,34 +31,20 @@ def spelling_key(label: str) -> str:
     return label if len(label) == 1 else " ".join(label.casefold().split())
 
 
-def clean_labels(cells: Iterable[Any], missing_label: str | None, listener: Listener) -> np.ndarray:
-    """Each class under its most common spelling, and None for unlabelled rows."""
-    cells = list(cells)
-    missing = label_text(missing_label)
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    keys = {}
-    for cell, count in Counter(cells).items():
-        if (text := label_text(cell)) and not (missing and spelling_key(text) == spelling_key(missing)):
-            keys[cell] = spelling_key(text)
-            spellings[keys[cell]][text] += count
-    names = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
-    for key, counts in spellings.items():
-        if len(counts) > 1:
-            listener.notice(f"The labels {first_few(map(repr, counts))} are read as one class, {names[key]!r}.")
-    return objects([names[keys[cell]] if cell in keys else None for cell in cells])
+def class_key(label: Any) -> str:
+    """Equal for all labels of one class, whatever their type."""
+    return spelling_key(label_text(label) or "")
 
 
-def refuse_placeholders(examples: Examples) -> None:
-    """With no blank labels, `NA` may be a class or may mark the unlabelled rows."""
-    if examples.is_labelled.all() and (found := sorted(x for x in set(examples.labels) if x.lower() in PLACEHOLDERS)):
-        raise InputError(
-            f"{examples.source} has no blank labels, but some are {found[0]!r}. If that marks unlabelled rows, "
-            f"add --missing-label={found[0]!r}. If it is a class, add --missing-label=''."
-        )
+def typed_labels(cells: np.ndarray, missing_label: str | None) -> np.ndarray:
+    """A file's cells as text, and None for unlabelled rows."""
+    rows, distinct = pd.factorize(cells)
+    texts = [None if class_key(cell) == class_key(missing_label) else label_text(cell) for cell in distinct]
+    return objects([*texts, None])[rows]
 
 
-def class_numbers(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes of an estimator's `y`, and each row's class number, or -1."""
+def class_numbers(y: Any, missing_label: Any = None, listener: Listener = SILENT) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, each under its most common spelling, and each row's class number, or -1."""
     from sklearn.utils import column_or_1d  # each process that decodes images imports this package
 
     values = np.asarray(y) if hasattr(y, "__array__") else np.array(y, dtype=object)
@@ -69,21 +54,44 @@ def class_numbers(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if values.dtype.kind in "OS":
         values = objects([None if value is None else _plain(value) for value in values])
     numbers, distinct = pd.factorize(values)  # None and NaN become -1
-    known = [not _marks_unlabelled(value) for value in distinct]
-    holds_objects = isinstance(y, np.ndarray) and y.dtype == object  # the one form that no conversion to text gives
-    if not holds_objects and all(known) and (numbers >= 0).all() and "-1" in distinct.tolist():
-        raise InputError("y is text in which -1 has become '-1'. Mark unlabelled rows with None or ''.")
-    names = distinct[np.array(known, dtype=bool)].tolist()
-    if len({isinstance(name, str) for name in names}) > 1:
-        raise InputError(f"y mixes text and numbers: {first_few(map(repr, names))}. Use one or the other.")
-    if any(isinstance(name, float) and not name.is_integer() for name in names):
+    counts, missing = np.bincount(numbers + 1, minlength=1)[1:].tolist(), class_key(missing_label)
+    spellings: dict[str, Counter[Any]] = defaultdict(Counter)
+    keys = ["" if _marks_unlabelled(value) else class_key(value) for value in distinct.tolist()]
+    for key, value, count in zip(keys, distinct.tolist(), counts, strict=True):
+        if key not in ("", missing):
+            spellings[key][value] = count
+    found = [value for counter in spellings.values() for value in counter]
+    if len({isinstance(value, str) for value in found}) > 1:
+        raise InputError(f"y mixes text and numbers: {first_few(map(repr, found))}. Use one or the other.")
+    if any(isinstance(value, float) and not value.is_integer() for value in found):
         raise InputError("y holds continuous values, not classes. Use whole numbers or text.")
     cure = "Check that the labels are classes, and not ids or measurements."
-    limits.require_within(limits.CLASSES, len(names), "The data", "classes", cure)
-    classes, ranks = np.unique(names, return_inverse=True)
-    renumbered = np.full(len(distinct) + 1, -1)
-    renumbered[np.flatnonzero(known)] = ranks
-    return classes, renumbered[numbers]
+    limits.require_within(limits.CLASSES, len(spellings), "The data", "classes", cure)
+    classes, ranks = np.unique([_class_name(counter, listener) for counter in spellings.values()], return_inverse=True)
+    number_of = dict(zip(spellings, ranks.tolist(), strict=True))
+    return classes, np.array([number_of.get(key, -1) for key in [*keys, ""]])[numbers]
+
+
+def refuse_placeholders(classes: Iterable[Any]) -> None:
+    """Where no label is blank, `NA` may be a class or may mark the unlabelled rows."""
+    if found := [str(name) for name in classes if isinstance(name, str) and class_key(name) in PLACEHOLDERS]:
+        raise InputError(
+            f"The data has no blank labels, but some are {found[0]!r}. If that marks unlabelled rows, add "
+            f"--missing-label={found[0]!r}. If it is a class, add --missing-label=''. In Python, that is missing_label."
+        )
+
+
+def _class_name(spellings: Counter[Any], listener: Listener) -> Any:
+    """A label that is always given in one way stays as it is, so that predictions equal it."""
+    if len(spellings) == 1:
+        return next(iter(spellings))
+    texts: Counter[str | None] = Counter()
+    for value, count in spellings.items():
+        texts[label_text(value)] += count
+    name = texts.most_common(1)[0][0]
+    if len(texts) > 1:
+        listener.notice(f"The labels {first_few(map(repr, texts))} are read as one class, {name!r}.")
+    return name
 
 
 def _plain(value: Any) -> Any:

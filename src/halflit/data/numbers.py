@@ -68,7 +68,7 @@ def as_numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
     rest = rest[~rest.str.lower().isin(NO_VALUE)].str.normalize("NFKC")
     dressed, has_digits = np.full(len(rest), np.nan), rest.str.contains("[0-9]").to_numpy(bool)
     if has_digits.any():  # these patterns run in Python, so words are spared them
-        dressed[has_digits] = np.fmin(_dressed_numbers(rest[has_digits]), _seconds(rest[has_digits]))
+        dressed[has_digits] = np.fmin(_formatted_numbers(rest[has_digits]), _seconds(rest[has_digits]))
     values[written.index.get_indexer(rest.index)] = dressed
     return finite(values), rest[np.isnan(dressed)]
 
@@ -83,7 +83,7 @@ def _plain_numbers(written: pd.Series) -> np.ndarray:
     return np.array(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
-def _dressed_numbers(written: pd.Series) -> np.ndarray:
+def _formatted_numbers(written: pd.Series) -> np.ndarray:
     """Numbers with an accountant's minus, a currency, a `%`, `k` or `M`, or one unit for the whole column."""
     parts = written.str.extract(rf"^({_BEFORE})({PLAIN}) ?([%$€£¥₹]|(?:[^\W\d]|/){{1,4}}|°.?)?([)\-]?)$").fillna("")
     before, number, unit, after = (texts(parts[place]) for place in range(4))

@@ -5,18 +5,17 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from halflit.data.delimited import read_delimited
 from halflit.data.examples import Examples, Layout
-from halflit.data.folder import list_files, read_folder
-from halflit.data.labels import clean_labels
-from halflit.data.leaks import without_leaks
+from halflit.data.formats.delimited import read_delimited
+from halflit.data.formats.folder import list_files, read_folder
+from halflit.data.formats.npz import read_npz
+from halflit.data.formats.parquet import read_parquet
+from halflit.data.formats.records import read_records
+from halflit.data.formats.workbook import read_workbook
+from halflit.data.labels import typed_labels
 from halflit.data.media import medium_by_name
-from halflit.data.npz import read_npz
 from halflit.data.numbers import with_decimal_points
-from halflit.data.parquet import read_parquet
-from halflit.data.records import read_records
 from halflit.data.table import as_examples
-from halflit.data.workbook import read_workbook
 from halflit.errors import InputError
 from halflit.progress import SILENT, Listener
 
@@ -38,8 +37,8 @@ def read(
         raise InputError(f"{error.filename or path} is no longer there. Put it back, and run again.") from error
     if not len(examples):
         raise InputError(f"{path} has no rows.")
-    examples = replace(examples, labels=clean_labels(examples.labels, layout.missing_label, listener))
-    return examples if expected or layout.inputs else without_leaks(examples, layout.label or "label", listener)
+    layout = replace(layout, decimal=layout.decimal or examples.layout.decimal)
+    return replace(examples, labels=typed_labels(examples.labels, layout.missing_label), layout=layout)
 
 
 def _read_folder(path: Path, layout: Layout, listener: Listener) -> Examples:
@@ -78,7 +77,7 @@ def _read_file(path: Path, layout: Layout, expected: list[str], listener: Listen
             )
     examples = as_examples(path, table, [path] * len(table), layout, listener)
     inputs, shown = with_decimal_points(path, examples.inputs, usual_mark)
-    return replace(examples, inputs=inputs, decimal=shown)
+    return replace(examples, inputs=inputs, layout=Layout(decimal=shown))
 
 
 def _refuse_mixed_splits(folder: Path, names: list[str]) -> None:

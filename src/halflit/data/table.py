@@ -30,27 +30,28 @@ def as_examples(
     if label and any(isinstance(cell, list | np.ndarray | dict) for cell in sample_of(table[label])):
         raise InputError(f"The column {label!r} of {source} holds lists or records. Each row takes one label.")
 
-    inputs = table[_chosen(source, table, layout, label, listener)].copy(deep=False)
+    inputs = table[chosen_columns(source, table, layout, label, listener)].copy(deep=False)
     files = {name: _files(inputs[name], origins, listener) for name in inputs if holds_files(inputs[name])}
     files = {name: cells for name, cells in files.items() if cells is not None}
     for name, cells in files.items():
         inputs[name] = cells
-    if identifier in inputs and identifier not in files and not layout.inputs and inputs.shape[1] > 1:
-        inputs = inputs.drop(columns=identifier)
-        listener.notice(f"The column {identifier!r} of {source.name} names the rows, and is not a feature.")
+    only_names = identifier in inputs and identifier not in files and not layout.inputs and inputs.shape[1] > 1
     no_column = f"It has no column {layout.label or 'label'!r}. Name one with --label: {first_few(table.columns, 50)}."
     return Examples(
         source=source,
-        inputs=inputs,
+        inputs=inputs.drop(columns=identifier) if only_names else inputs,
         labels=_cells(table[label], None) if label else np.full(len(table), None),
         ids=_cells(table[identifier].astype(str).mask(is_blank(table[identifier])), "")
         if identifier
         else np.arange(len(table)),
         why_unlabelled=f"Fill in the column {label!r} for a few rows of each class." if label else no_column,
+        id_column=identifier if only_names else None,
     )
 
 
-def _chosen(source: Path, table: pd.DataFrame, layout: Layout, label: str | None, listener: Listener) -> list[str]:
+def chosen_columns(
+    source: object, table: pd.DataFrame, layout: Layout, label: str | None, listener: Listener
+) -> list[str]:
     others = [name for name in table.columns if name != label]
     if not layout.inputs:
         return others

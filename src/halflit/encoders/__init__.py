@@ -4,8 +4,8 @@ from typing import Any
 
 from torch import nn
 
-from halflit.encoders.choice import Encoder, Encoding, choose_encoding
-from halflit.encoders.encoded import Encoded
+from halflit.encoders.choice import Encoder, EncoderChoice, choose_encoder
+from halflit.encoders.encoded import EncodedRows
 from halflit.encoders.pixels import Pixels
 from halflit.encoders.spectrogram import Spectrogram
 from halflit.encoders.table import Table
@@ -15,7 +15,7 @@ from halflit.networks import Architecture, FineTuned
 
 ENCODERS: dict[str, Any] = {encoder.name: encoder for encoder in (Pixels, Spectrogram, Table, Trainable, Vectors)}
 
-__all__ = ["ENCODERS", "Encoded", "Encoder", "Encoding", "build_network", "choose_encoding"]
+__all__ = ["ENCODERS", "EncodedRows", "Encoder", "EncoderChoice", "build_network", "choose_encoder"]
 
 
 def build_network(encoder: Encoder, architecture: Architecture, classes: int) -> nn.Module:

@@ -1,7 +1,7 @@
-"""From X and `--encoder` to a way of encoding it. This looks at samples only, and trains and embeds nothing."""
+"""From a data set and `--encoder` to a way of encoding it. Nothing is trained or embedded yet."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,26 +9,28 @@ import numpy as np
 import pandas as pd
 import torch
 
+from halflit.data import Dataset
 from halflit.data.audio import durations
+from halflit.data.column import columns_of
 from halflit.data.frames import NAMELESS, as_frame, is_image_array, nameless, sample_of
 from halflit.data.images import decode
-from halflit.data.kinds import UNUSED, Kind, as_files, kinds_in
+from halflit.data.kinds import UNUSED, Kind, as_files, kinds_of
 from halflit.data.media import PLURALS, Medium
-from halflit.encoders.columns import PLAIN, Embedded, Words
-from halflit.encoders.encoded import Encoded, Encoder
+from halflit.encoders.columns import PLAIN, EmbeddingColumn, Words
+from halflit.encoders.encoded import EncodedRows, Encoder
 from halflit.encoders.lookup import items_of
 from halflit.encoders.pixels import Pixels, PixelSettings, typical_size
+from halflit.encoders.pretrained import Embedder, Snapshot, defaults
 from halflit.encoders.spectrogram import Spectrogram
 from halflit.encoders.table import Table
 from halflit.encoders.trainable import Trainable
 from halflit.encoders.unreadable import unreadable_in
 from halflit.encoders.vectors import Vectors
 from halflit.errors import InputError, first_few
-from halflit.hardware import Precision
 from halflit.networks import Regime
-from halflit.pretrained import Checkpoint, Embedder, defaults
 from halflit.progress import SILENT, Listener
-from halflit.settings import Settings, Whole, configure
+from halflit.support.hardware import Precision
+from halflit.support.settings import Settings, Whole, configure
 
 SMALL_GREY, TINY, SMALL = 48, 16, 112  # pixels a side
 WINDOWS = (2, 5, 10, 30)  # seconds; few, so that adding sounds seldom changes the cache's key
@@ -48,80 +50,85 @@ class EmbeddingSettings(Settings):
     precision: Precision = "auto"
 
 
-class Encoding(NamedTuple):
+class EncoderChoice(NamedTuple):
     regime: Regime
     settings: tuple[Settings, ...]  # those that have an effect
-    fit: Callable[[Listener, torch.device], tuple[Encoder, Encoded]]
-    identity: str = ""  # of the pretrained models; empty where there are none
+    fit: Callable[[Listener, torch.device], tuple[Encoder, EncodedRows]]
+    snapshots: tuple[Snapshot, ...] = ()  # the pretrained model of each column that has one
     # Among some rows, the files that a pretrained model would fail on. It is quick, where `fit` may take an hour.
     try_files: Callable[[np.ndarray], dict[int, str]] = lambda rows: {}
 
 
-def choose_encoding(
-    X: Any, encoder: str, finetune: bool, settings: Mapping[str, Any], listener: Listener = SILENT
-) -> Encoding:
+def choose_encoder(
+    dataset: Dataset, encoder: str, finetune: bool, settings: Mapping[str, Any], listener: Listener = SILENT
+) -> EncoderChoice:
     """`encoder` is "auto", "none", or hub names and folders with commas between, each for the columns of its medium."""
-    frame = nameless(list(np.asarray(X[:: len(X) // 200 + 1]))) if is_image_array(X) else as_frame(X)
-    if frame is None:
-        _named_checkpoints(encoder, {}, finetune)
-        return Encoding("vectors", (), lambda listener, device: Vectors.fit(X))
-    columns = (configure(ColumnSettings(), settings),) if frame.shape[1] > 1 else ()
-    kinds = _kinds(frame, keep_ids=any(part.keep_ids for part in columns), from_scratch=encoder == "none")
-    _announce(kinds, frame, listener)
+    X, table = dataset.inputs, dataset.columns
+    if is_image_array(X):
+        table = columns_of(nameless(list(np.asarray(X[:: len(X) // 200 + 1]))))
+    elif not isinstance(X, pd.DataFrame):
+        _named_snapshots(encoder, {}, finetune)
+        return EncoderChoice("vectors", (), lambda listener, device: Vectors.fit(X))
+    columns = (configure(ColumnSettings(), settings),) if len(table) > 1 else ()
+    keep_ids = any(part.keep_ids for part in columns)
+    ids: Any = {dataset.id_column: "id"} if dataset.id_column and not (keep_ids and dataset.id_column in table) else {}
+    found = ids | kinds_of({name: table[name] for name in table if name not in ids}, keep_ids=keep_ids)
+    kinds = _files_only(found) if encoder == "none" else found
+    _announce(kinds, found, listener)
     used = {name: kind for name, kind in kinds.items() if kind not in UNUSED}
     if not used:
         raise InputError("No column is left to learn from: each holds ids, or never varies.")
-    named = _named_checkpoints(encoder, used, finetune)
+    named = _named_snapshots(encoder, used, finetune)
 
     (name, kind), *others = used.items()
     if not others and not finetune and not named:
-        if kind == "image" and (encoder == "none" or _suits_scratch(frame[name])):
+        if kind == "image" and (encoder == "none" or _suits_scratch(table[name].cells)):
             pixels = configure(PixelSettings(), settings)
-            return Encoding("pixels", (pixels,), lambda listener, _: Pixels.fit(X, name, pixels, listener))
+            return EncoderChoice("pixels", (pixels,), lambda listener, _: Pixels.fit(X, name, pixels, listener))
         if kind == "audio" and encoder == "none":
-            return Encoding("sounds", (), lambda listener, _: Spectrogram.fit(X, name, listener))
+            return EncoderChoice("sounds", (), lambda listener, _: Spectrogram.fit(X, name, listener))
 
     embedding = configure(EmbeddingSettings(), settings)
     media: Any = {} if encoder == "none" else {name: kind for name, kind in used.items() if kind in PLURALS}
     embedders = {
-        name: _embedder(frame[name], kind, named.get(kind), embedding, finetune) for name, kind in media.items()
+        name: _embedder(table[name].cells, kind, named.get(kind), embedding, finetune) for name, kind in media.items()
     }
     parts = (*columns, embedding) if embedders else columns
-    identity = " ".join(f"{embedder.checkpoint.digest} {finetune}" for embedder in embedders.values())
+    snapshots = tuple(embedder.checkpoint for embedder in embedders.values())
 
     def try_files(rows: np.ndarray) -> dict[int, str]:
-        return unreadable_in(frame.iloc[rows], used) if embedders and not is_image_array(X) else {}
+        return unreadable_in(X.iloc[rows], used) if embedders and not is_image_array(X) else {}
 
     if finetune:
         regime: Regime = "tokens" if kind == "text" else "photos"
-        return Encoding(
-            regime, parts, lambda listener, _: Trainable.fit(X, name, embedders[name], listener), identity, try_files
+        return EncoderChoice(
+            regime, parts, lambda listener, _: Trainable.fit(X, name, embedders[name], listener), snapshots, try_files
         )
 
-    def fit_table(listener: Listener, device: torch.device) -> tuple[Encoder, Encoded]:
-        plain = {name: PLAIN[kind].fit(frame[name]) for name, kind in used.items() if kind in PLAIN}
-        embedded = {name: Embedded(name, used[name], embedder) for name, embedder in embedders.items()}
+    def fit_table(listener: Listener, device: torch.device) -> tuple[Encoder, EncodedRows]:
+        plain = {name: PLAIN[kind].fit(table[name]) for name, kind in used.items() if kind in PLAIN}
+        embedded = {name: EmbeddingColumn(name, used[name], embedder) for name, embedder in embedders.items()}
         fitted = [plain.get(name) or embedded.get(name) or Words(name, "text") for name in used]
-        return Table.fit(as_frame(X, images_too=True) if is_image_array(X) else frame, fitted, listener, device)
+        frame: Any = as_frame(X, images_too=True) if is_image_array(X) else X
+        return Table.fit(table if frame is X else columns_of(frame), fitted, list(frame), listener, device)
 
-    return Encoding("vectors", parts, fit_table, identity, try_files)
+    return EncoderChoice("vectors", parts, fit_table, snapshots, try_files)
 
 
-def _kinds(frame: pd.DataFrame, *, keep_ids: bool, from_scratch: bool) -> dict[str, Kind]:
-    kinds = kinds_in(frame, keep_ids=keep_ids)
+def _files_only(kinds: dict[str, Kind]) -> dict[str, Kind]:
     files = [name for name, kind in kinds.items() if kind in ("image", "audio")]
-    if from_scratch and len(files) > 1:
+    if len(files) > 1:
         raise InputError(
             f"Training from scratch reads one of the columns {first_few(files)}. Choose it with --columns."
         )
-    return {name: kinds[name] for name in (files if from_scratch and files else kinds)}
+    return {name: kinds[name] for name in files or kinds}
 
 
-def _announce(kinds: dict[str, Kind], frame: pd.DataFrame, listener: Listener) -> None:
-    if NAMELESS in frame:
+def _announce(kinds: dict[str, Kind], columns: Collection[str], listener: Listener) -> None:
+    if NAMELESS in columns:
         return
     names = defaultdict(list)
-    for name in frame:
+    for name in columns:
         names[kinds.get(name)].append(name)
     for kind, found in names.items():
         why = LEFT_OUT.get(kind or "", "as a network from scratch reads one column of files")
@@ -130,14 +137,14 @@ def _announce(kinds: dict[str, Kind], frame: pd.DataFrame, listener: Listener) -
         )
 
 
-def _named_checkpoints(encoder: str, kinds: Mapping[str, Kind], finetune: bool) -> dict[str, Checkpoint]:
+def _named_snapshots(encoder: str, kinds: Mapping[str, Kind], finetune: bool) -> dict[str, Snapshot]:
     if finetune and (encoder == "none" or list(kinds.values()) not in (["text"], ["image"])):
         raise InputError("Fine-tuning needs a pretrained encoder, and just one column of text or images (--columns).")
     if encoder in ("auto", "none"):
         return {}
     if not PLURALS.keys() & kinds.values():
         raise InputError(f"The encoder {encoder!r} has nothing to read: the data holds no text, images or audio.")
-    named: dict[str, Checkpoint] = {found.medium: found for found in Checkpoint.find_all(encoder)}
+    named: dict[str, Snapshot] = {found.medium: found for found in Snapshot.find_all(encoder)}
     if idle := [medium for medium in named if medium not in kinds.values()]:
         raise InputError(f"The encoder {named[idle[0]].source} reads {PLURALS[idle[0]]}, and the data holds none.")
     return named
@@ -151,7 +158,7 @@ def _suits_scratch(cells: pd.Series) -> bool:
 
 
 def _embedder(
-    cells: pd.Series, medium: Medium, named: Checkpoint | None, settings: EmbeddingSettings, finetune: bool
+    cells: pd.Series, medium: Medium, named: Snapshot | None, settings: EmbeddingSettings, finetune: bool
 ) -> Embedder:
     sample, _ = items_of(sample_of(cells, 200), medium, alone=False)
     size: int | None
@@ -164,4 +171,4 @@ def _embedder(
         case "audio":
             seconds = np.quantile(durations(sample) or [0], 0.9)
             default, size = defaults.SOUNDS, next((window for window in WINDOWS if seconds <= window), None)
-    return Embedder(named or Checkpoint.find(default), medium, settings.input_size or size, settings.precision)
+    return Embedder(named or Snapshot.find(default), medium, settings.input_size or size, settings.precision)

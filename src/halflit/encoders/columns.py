@@ -11,23 +11,24 @@ import numpy as np
 import pandas as pd
 import torch
 
+from halflit.data.column import Column
 from halflit.data.dates import as_dates, puts_day_first
-from halflit.data.frames import is_blank, objects, sample_of
-from halflit.data.labels import label_text, spelling_key
-from halflit.data.numbers import as_numbers, finite, texts
+from halflit.data.frames import is_blank, objects
+from halflit.data.labels import class_key
+from halflit.data.numbers import finite, texts
 from halflit.encoders.lookup import items_of
+from halflit.encoders.pretrained import Embedder
 from halflit.encoders.vectors import Matrix
 from halflit.errors import InputError
-from halflit.pretrained import Embedder
 from halflit.progress import Listener, PartOf
-from halflit.rows import collect
+from halflit.support.rows import collect
 
 MOST_CATEGORIES = 128  # get a feature each; rarer ones share as many more
 HASHED_WORDS = 1024
 EMBEDDED_ROWS = 50_000  # at a time
 
 
-class Reading(NamedTuple):
+class ReadContext(NamedTuple):
     """What columns need while they read, and where they list the files that fail."""
 
     device: torch.device
@@ -37,12 +38,12 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Column(ABC):
+class ColumnEncoder(ABC):
     name: str
     kind: str
 
     @abstractmethod
-    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
+    def read(self, column: Column, context: ReadContext) -> Matrix:
         """(rows, features)"""
 
     def _report(self, others: pd.Series, rows: int, listener: Listener) -> None:
@@ -54,70 +55,71 @@ class Column(ABC):
 
 
 @dataclass(frozen=True)
-class Number(Column):
+class Number(ColumnEncoder):
     offset: float  # a typical value; float32 would lose small changes on top of a large one
 
     @classmethod
-    def fit(cls, cells: pd.Series) -> Self:
-        return cls(str(cells.name), "number", float(np.nan_to_num(pd.Series(as_numbers(sample_of(cells))[0]).median())))
+    def fit(cls, column: Column) -> Self:
+        return cls(column.name, "number", float(np.nan_to_num(pd.Series(column.sampled_numbers[0]).median())))
 
-    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
+    def read(self, column: Column, context: ReadContext) -> Matrix:
+        cells = column.cells
         if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":  # as they are, since a copy may be large
             numbers = cells.to_numpy()
         else:
-            numbers, others = as_numbers(cells)
-            self._report(others, len(cells), reading.listener)
+            numbers, others = column.numbers
+            self._report(others, len(cells), context.listener)
         return Matrix((len(cells), 1), lambda rows: (finite(numbers[rows]) - self.offset).clip(-1e38, 1e38)[:, None])
 
 
 @dataclass(frozen=True)
-class Category(Column):
+class Category(ColumnEncoder):
     values: list[str]  # a blank is one of them, where training had blanks
     buckets: int  # for all other values, by a hash; with none, those are missing
 
     @classmethod
-    def fit(cls, cells: pd.Series) -> Self:
-        rows, keys = _category_keys(cells)
+    def fit(cls, column: Column) -> Self:
+        rows, keys = _category_keys(column.cells)
         counts = pd.Series(np.bincount(rows)).groupby(keys).sum().sort_values(ascending=False, kind="stable")
         rare = min(max(len(counts) - MOST_CATEGORIES, 0), MOST_CATEGORIES)
-        return cls(str(cells.name), "category", counts.index[:MOST_CATEGORIES].tolist(), rare)
+        return cls(column.name, "category", counts.index[:MOST_CATEGORIES].tolist(), rare)
 
-    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
-        rows, keys = _category_keys(cells)
+    def read(self, column: Column, context: ReadContext) -> Matrix:
+        rows, keys = _category_keys(column.cells)
         own, width = {value: place for place, value in enumerate(self.values)}, len(self.values) + self.buckets
         places = np.array([own.get(key, len(own) + crc32(key.encode()) % (self.buckets or 1)) for key in keys], int)
         features = np.vstack([np.eye(width, dtype=np.float32), np.full(width, np.nan, np.float32)])
-        return Matrix((len(cells), width), lambda some: features[places[rows[some]]])
+        return Matrix((len(rows), width), lambda some: features[places[rows[some]]])
 
 
 @dataclass(frozen=True)
-class Date(Column):
+class Date(ColumnEncoder):
     day_first: bool | None
 
     @classmethod
-    def fit(cls, cells: pd.Series) -> Self:
-        return cls(str(cells.name), "date", puts_day_first(cells))
+    def fit(cls, column: Column) -> Self:
+        return cls(column.name, "date", puts_day_first(column.cells))
 
-    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
+    def read(self, column: Column, context: ReadContext) -> Matrix:
         """The time, and its place in the year, the week and the day."""
-        times, others = as_dates(cells, self.day_first)
-        self._report(others, len(cells), reading.listener)
+        times, others = as_dates(column.cells, self.day_first)
+        self._report(others, len(times), context.listener)
         days = np.asarray((times.tz_localize(None).as_unit("s") - np.datetime64("2020-01-06")) / np.timedelta64(1, "D"))
         turns = 2 * np.pi * np.column_stack([days / 365.2425 % 1, np.floor(days) % 7 / 7, days % 1])
         return Matrix.of(np.column_stack([days, np.sin(turns), np.cos(turns)]))
 
 
 @dataclass(frozen=True)
-class Vector(Column):
+class Vector(ColumnEncoder):
     width: int
 
     @classmethod
-    def fit(cls, cells: pd.Series) -> Self:
-        sizes = (_as_vector(cell).size for cell in sample_of(cells))
-        return cls(str(cells.name), "vector", next(filter(None, sizes), 0))
+    def fit(cls, column: Column) -> Self:
+        sizes = (_as_vector(cell).size for cell in column.sample)
+        return cls(column.name, "vector", next(filter(None, sizes), 0))
 
-    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
-        return Matrix((len(cells), self.width), lambda rows: self._stacked(cells.iloc[rows]))
+    def read(self, column: Column, context: ReadContext) -> Matrix:
+        return Matrix((len(column.cells), self.width), lambda rows: self._stacked(column.cells.iloc[rows]))
 
     def _stacked(self, cells: pd.Series) -> np.ndarray:
         vectors, present = np.full((len(cells), self.width), np.nan, np.float32), np.flatnonzero(~is_blank(cells))
@@ -134,35 +136,35 @@ class Vector(Column):
 
 
 @dataclass(frozen=True)
-class Words(Column):
+class Words(ColumnEncoder):
     """Text with no pretrained model: its hashed runs of characters, which need no spaces between words."""
 
-    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
+    def read(self, column: Column, context: ReadContext) -> Matrix:
         from sklearn.feature_extraction.text import HashingVectorizer
 
-        items, unreadable = items_of(cells, "text", alone=reading.alone)
-        reading.unreadable.update(unreadable)
+        items, unreadable = items_of(column.cells, "text", alone=context.alone)
+        context.unreadable.update(unreadable)
         hashing = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 4), n_features=HASHED_WORDS, dtype=np.float32)
         written = objects([item or "" for item in items])
-        return Matrix((len(cells), HASHED_WORDS), lambda rows: hashing.transform(written[rows]).toarray())
+        return Matrix((len(items), HASHED_WORDS), lambda rows: hashing.transform(written[rows]).toarray())
 
 
 @dataclass(frozen=True)
-class Embedded(Column):
+class EmbeddingColumn(ColumnEncoder):
     embedder: Embedder
 
-    def read(self, cells: pd.Series, reading: Reading) -> Matrix:
+    def read(self, column: Column, context: ReadContext) -> Matrix:
         """It has no features at all where no cell could be read."""
-        items, unreadable = items_of(cells, self.kind, alone=reading.alone)
-        reading.unreadable.update(unreadable)
+        items, unreadable = items_of(column.cells, self.kind, alone=context.alone)
+        context.unreadable.update(unreadable)
         embedded = np.zeros(len(items), bool)
 
         def pieces() -> Iterator[torch.Tensor]:
             for start in range(0, len(items), EMBEDDED_ROWS):
                 place = slice(start, min(start + EMBEDDED_ROWS, len(items)))
-                listener = PartOf(reading.listener, place, len(items))
-                vectors, undecodable = self.embedder.embed(items[place], reading.device, listener)
-                reading.unreadable.update({start + row: reason for row, reason in undecodable.items()})
+                listener = PartOf(context.listener, place, len(items))
+                vectors, undecodable = self.embedder.embed(items[place], context.device, listener)
+                context.unreadable.update({start + row: reason for row, reason in undecodable.items()})
                 if vectors.size:
                     embedded[place] = True
                     yield torch.from_numpy(vectors)
@@ -179,16 +181,16 @@ class Embedded(Column):
 PLAIN: dict[str, Any] = {"number": Number, "category": Category, "date": Date, "vector": Vector}
 
 
-def restore_column(description: dict[str, Any]) -> Column:
+def restore_column(description: dict[str, Any]) -> ColumnEncoder:
     if "embedder" in description:
-        return replace(Embedded(**description), embedder=Embedder.restore(description["embedder"]))
+        return replace(EmbeddingColumn(**description), embedder=Embedder.restore(description["embedder"]))
     return PLAIN.get(description["kind"], Words)(**description)
 
 
 def _category_keys(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each row's place among the distinct cells, and those cells as labels are compared."""
     rows, distinct = pd.factorize(texts(cells))
-    return rows, np.array([spelling_key(label_text(cell) or "") for cell in distinct], dtype=object)
+    return rows, np.array([class_key(cell) for cell in distinct], dtype=object)
 
 
 def _as_vector(cell: Any) -> np.ndarray:

@@ -8,11 +8,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor
 
-from halflit.pretrained import Embedder
+from halflit.encoders.pretrained import Embedder
 from halflit.progress import Listener
-from halflit.randomness import CPU
-from halflit.rows import Rows, collect
-from halflit.scratch import slices
+from halflit.support.randomness import CPU
+from halflit.support.rows import Rows, collect
 
 
 class Piece(NamedTuple):
@@ -24,7 +23,7 @@ class Piece(NamedTuple):
     unreadable: dict[int, str]  # by number among the rows of X; it may tell of other pieces too
 
 
-class Encoded(NamedTuple):
+class EncodedRows(NamedTuple):
     rows: Rows  # zeros where a row is unreadable
     unreadable: dict[int, str]  # by row number: the file's name and the reason
 
@@ -38,10 +37,6 @@ class Encoded(NamedTuple):
                 yield piece.rows
 
         return cls(collect(rows()), unreadable)
-
-    def pieces(self) -> Iterator[Piece]:
-        for place in slices(len(self.rows), self.rows.shape[1:]):
-            yield Piece(place, len(self.rows), self.rows[place], self.unreadable)
 
 
 @dataclass(frozen=True)
@@ -72,5 +67,5 @@ class Encoder(ABC):
     def stream(self, X: Any, listener: Listener, device: torch.device = CPU) -> Iterator[Piece]:
         """One or more pieces, in order. `device` runs any pretrained model. The rows come back on the CPU."""
 
-    def encode(self, X: Any, listener: Listener, device: torch.device = CPU) -> Encoded:
-        return Encoded.gather(self.stream(X, listener, device))
+    def encode(self, X: Any, listener: Listener, device: torch.device = CPU) -> EncodedRows:
+        return EncodedRows.gather(self.stream(X, listener, device))

@@ -11,14 +11,14 @@ from halflit.data.frames import NAMELESS, is_image_array
 from halflit.data.images import WORTH_PROCESSES, decode, sizes
 from halflit.data.kinds import as_files
 from halflit.data.media import File, as_file, as_pixels
-from halflit.encoders.encoded import Encoded, Encoder, Piece
+from halflit.encoders.encoded import EncodedRows, Encoder, Piece
 from halflit.encoders.lookup import only_column
 from halflit.errors import InputError
 from halflit.progress import Listener, PartOf
-from halflit.randomness import CPU
-from halflit.rows import collect, pieces_of
-from halflit.scratch import slices
-from halflit.settings import Count, Settings
+from halflit.support.randomness import CPU
+from halflit.support.rows import collect, pieces_of
+from halflit.support.settings import Count, Settings
+from halflit.support.temporary import slices
 
 SIZE_SAMPLE = 200
 LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
@@ -40,7 +40,7 @@ class Pixels(Encoder):
     column: str = NAMELESS
 
     @classmethod
-    def fit(cls, X: Any, column: str, settings: PixelSettings, listener: Listener) -> tuple[Self, Encoded]:
+    def fit(cls, X: Any, column: str, settings: PixelSettings, listener: Listener) -> tuple[Self, EncodedRows]:
         """Take the median shape of the images, and colour if any of them has it."""
         images = _as_images(X, column)
         typical = typical_size(_as_files(images[:: max(1, len(images) // SIZE_SAMPLE)]), settings.image_size)
@@ -53,10 +53,10 @@ class Pixels(Encoder):
                 channels = max(channels, piece.rows.shape[1])
                 yield piece._replace(rows=piece.rows.expand(-1, 3, -1, -1))
 
-        rows, unreadable = Encoded.gather(in_colour())
+        rows, unreadable = EncodedRows.gather(in_colour())
         if channels == 1:
             rows = collect(_channels_first(piece[:, 0, :, :, None].numpy()) for piece in pieces_of(rows))
-        return cls(channels, height, width, column), Encoded(rows, unreadable)
+        return cls(channels, height, width, column), EncodedRows(rows, unreadable)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from halflit.data.audio import durations, listen
+from halflit.data.audio import durations, read_samples
 from halflit.data.kinds import as_files
 from halflit.data.media import File
-from halflit.encoders.encoded import Encoded, Encoder, Piece
+from halflit.encoders.encoded import EncodedRows, Encoder, Piece
 from halflit.encoders.lookup import only_column
 from halflit.progress import Listener
-from halflit.randomness import CPU
-from halflit.scratch import slices
+from halflit.support.randomness import CPU
+from halflit.support.temporary import slices
 
 RATE, WINDOW, HOP = 16_000, 512, 160  # in samples
 BANDS = 32
@@ -34,7 +34,7 @@ class Spectrogram(Encoder):
     frames: int
 
     @classmethod
-    def fit(cls, X: Any, column: str, listener: Listener) -> tuple[Self, Encoded]:
+    def fit(cls, X: Any, column: str, listener: Listener) -> tuple[Self, EncodedRows]:
         files = as_files(only_column(X, column, "audio"))
         seconds = np.median(durations(files[:: len(files) // 200 + 1]) or [0])
         encoder = cls(column, int(np.clip(seconds * FRAMES_A_SECOND, FEWEST_FRAMES, MOST_FRAMES)))
@@ -57,7 +57,7 @@ class Spectrogram(Encoder):
             yield Piece(place, len(files), rows, unreadable)
 
     def _picture(self, file: File) -> torch.Tensor:
-        samples, taper = torch.from_numpy(listen(file, RATE)), torch.hann_window(WINDOW)
+        samples, taper = torch.from_numpy(read_samples(file, RATE)), torch.hann_window(WINDOW)
         power = torch.stft(samples, WINDOW, HOP, window=taper, pad_mode="constant", return_complex=True).abs().square()
         bands = functional.adaptive_avg_pool1d(_mel_filters() @ power, self.frames)
         decibels = 10 * (bands / bands.max().clamp(min=1e-20)).log10()

@@ -1,6 +1,6 @@
 """A table of any mix of columns as one standardised vector a row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 import torch
 
+from halflit.data.column import Column
 from halflit.data.frames import NAMELESS, as_frame, is_image_array
 from halflit.data.media import refuse_unreadable
-from halflit.encoders.columns import Column, Embedded, Reading, restore_column
-from halflit.encoders.encoded import Encoded, Encoder, Piece
+from halflit.encoders.columns import ColumnEncoder, EmbeddingColumn, ReadContext, restore_column
+from halflit.encoders.encoded import EncodedRows, Encoder, Piece
 from halflit.encoders.lookup import needed_columns
+from halflit.encoders.pretrained import Embedder
 from halflit.encoders.vectors import Matrix, Vectors
 from halflit.errors import InputError
-from halflit.pretrained import Embedder
 from halflit.progress import Listener
-from halflit.randomness import CPU
+from halflit.support.randomness import CPU
 
 # Factors that put two rows which differ in such a column about as far apart as two which differ in a number.
 WEIGHTS = {"number": 1.0, "category": 0.75, "date": 0.5}
@@ -26,21 +27,26 @@ WEIGHTS = {"number": 1.0, "category": 0.75, "date": 0.5}
 @dataclass(frozen=True)
 class Table(Encoder):
     name: ClassVar[str] = "table"
-    columns: list[Column]
+    columns: list[ColumnEncoder]
     widths: list[int]  # the features of each
     order: list[str]  # every column seen in training, for an array that has no names
     vectors: Vectors
 
     @classmethod
     def fit(
-        cls, frame: pd.DataFrame, columns: list[Column], listener: Listener, device: torch.device
-    ) -> tuple[Self, Encoded]:
-        reading = Reading(device, listener, len(columns) == 1, {})
-        blocks = [column.read(frame[column.name], reading) for column in columns]
+        cls,
+        table: Mapping[str, Column],
+        columns: list[ColumnEncoder],
+        order: list[str],
+        listener: Listener,
+        device: torch.device,
+    ) -> tuple[Self, EncodedRows]:
+        context = ReadContext(device, listener, len(columns) == 1, {})
+        blocks = [column.read(table[column.name], context) for column in columns]
         if not all(widths := [block.shape[1] for block in blocks]):
-            refuse_unreadable(reading.unreadable)
+            refuse_unreadable(context.unreadable)
         vectors, encoded = Vectors.fit(_joined(blocks, widths), _weights(columns, widths))
-        return cls(columns, widths, list(frame.columns), vectors), Encoded(encoded.rows, reading.unreadable)
+        return cls(columns, widths, order, vectors), EncodedRows(encoded.rows, context.unreadable)
 
     @classmethod
     def restore(cls, description: dict[str, Any]) -> Self:
@@ -57,14 +63,14 @@ class Table(Encoder):
 
     @property
     def embedders(self) -> list[Embedder]:
-        return [column.embedder for column in self.columns if isinstance(column, Embedded)]
+        return [column.embedder for column in self.columns if isinstance(column, EmbeddingColumn)]
 
     def stream(self, X: Any, listener: Listener, device: torch.device = CPU) -> Iterator[Piece]:
-        reading = Reading(device, listener, len(self.columns) == 1, {})
+        context = ReadContext(device, listener, len(self.columns) == 1, {})
         found = needed_columns(self._as_frame(X), {column.name: column.kind for column in self.columns})
-        blocks = [column.read(cells, reading) for column, cells in zip(self.columns, found, strict=True)]
+        blocks = [column.read(Column(cells), context) for column, cells in zip(self.columns, found, strict=True)]
         for piece in self.vectors.stream(_joined(blocks, self.widths), listener):
-            yield piece._replace(unreadable=reading.unreadable)
+            yield piece._replace(unreadable=context.unreadable)
 
     def _as_frame(self, X: Any) -> pd.DataFrame:
         frame = as_frame(X, images_too=True)
@@ -73,9 +79,10 @@ class Table(Encoder):
         frame = pd.DataFrame(X.toarray() if hasattr(X, "toarray") else np.asarray(X)) if frame is None else frame
         if self.order == [NAMELESS]:
             return pd.DataFrame()
-        if frame.shape[1] != len(self.order):
+        order = self.column_names if frame.shape[1] == len(self.columns) else self.order
+        if frame.shape[1] != len(order):
             raise InputError(f"X has {frame.shape[1]} features, but this model was trained on {len(self.order)}.")
-        return frame.set_axis(self.order, axis=1)
+        return frame.set_axis(order, axis=1)
 
 
 def _joined(blocks: list[Matrix], widths: list[int]) -> Matrix:
@@ -88,7 +95,7 @@ def _joined(blocks: list[Matrix], widths: list[int]) -> Matrix:
     return Matrix((blocks[0].shape[0], sum(widths)), take)
 
 
-def _weights(columns: list[Column], widths: list[int]) -> np.ndarray:
+def _weights(columns: list[ColumnEncoder], widths: list[int]) -> np.ndarray:
     """A text, image, sound or vector counts for as much as all plain columns together, and for four at least."""
     plain = max(sum(column.kind in WEIGHTS for column in columns), 4)
     rich = [width for column, width in zip(columns, widths, strict=True) if column.kind not in WEIGHTS]

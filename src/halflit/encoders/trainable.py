@@ -9,13 +9,13 @@ import torch
 from PIL import Image
 
 from halflit.data.media import PLURALS, File
-from halflit.encoders.encoded import Encoded, Encoder, Piece
+from halflit.encoders.encoded import EncodedRows, Encoder, Piece
 from halflit.encoders.lookup import items_of, only_column
-from halflit.pretrained import Embedder
-from halflit.pretrained.text import PADDING
+from halflit.encoders.pretrained import Embedder
+from halflit.encoders.pretrained.text import PADDING
 from halflit.progress import Listener
-from halflit.randomness import CPU
-from halflit.scratch import slices
+from halflit.support.randomness import CPU
+from halflit.support.temporary import slices
 
 _tower = lru_cache(maxsize=1)(Embedder.new_tower)  # only for its preprocessing
 
@@ -29,7 +29,7 @@ class Trainable(Encoder):
     width: int  # of the model's vectors
 
     @classmethod
-    def fit(cls, X: Any, column: str, embedder: Embedder, listener: Listener) -> tuple[Self, Encoded]:
+    def fit(cls, X: Any, column: str, embedder: Embedder, listener: Listener) -> tuple[Self, EncodedRows]:
         tower, is_text = _tower(embedder), embedder.medium == "text"
         example = tower.prepare("a " * 10_000 if is_text else File("", Image.new("RGB", (64, 64))))
         with torch.no_grad():

@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from halflit.data.audio import listen
+from halflit.data.audio import read_samples
 from halflit.data.frames import as_frame, is_image_array
 from halflit.data.images import decode
 from halflit.data.kinds import UNUSED, Kind, kinds_in
 from halflit.data.media import PLURALS, as_pixels
 from halflit.encoders.lookup import items_of
 from halflit.encoders.vectors import as_matrix
-from halflit.scratch import slices
+from halflit.support.temporary import slices
 
 
 def find_unreadable(X: Any) -> dict[int, str]:
@@ -38,7 +38,7 @@ def unreadable_in(frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> dict[int, s
             unreadable = {places[place]: reason for place, reason in decode(list(present.values()), (8, 8))[1].items()}
         for row, file in present.items() if kind == "audio" else ():
             try:
-                listen(file, None)
+                read_samples(file, None)
             except (OSError, ValueError) as error:
                 unreadable[row] = file.failure(error)
         found |= unreadable

@@ -10,11 +10,11 @@ from scipy.special import ndtr
 from sklearn.utils import check_array
 
 from halflit.data import limits
-from halflit.encoders.encoded import Encoded, Encoder, Piece
+from halflit.encoders.encoded import EncodedRows, Encoder, Piece
 from halflit.errors import InputError, WrongType, first_few
 from halflit.progress import Listener
-from halflit.randomness import CPU
-from halflit.scratch import slices
+from halflit.support.randomness import CPU
+from halflit.support.temporary import slices
 
 LIMIT = 8.0  # standard deviations; a far-away value must not overflow the network
 STATISTICS_ROWS = 20_000
@@ -47,7 +47,7 @@ class Vectors(Encoder):
     quantiles: dict[str, list[float]] = field(default_factory=dict)  # by number, of each column with a heavy tail
 
     @classmethod
-    def fit(cls, X: Any, weights: Any = 1) -> tuple[Self, Encoded]:
+    def fit(cls, X: Any, weights: Any = 1) -> tuple[Self, EncodedRows]:
         """Each column gets the deviation in `weights`."""
         matrix = as_matrix(X)
         count, width = matrix.shape
@@ -59,7 +59,7 @@ class Vectors(Encoder):
             centre[columns], scale[columns] = _centre_and_scale(_without_outliers(_tamed(values, tails)))
             quantiles |= {str(columns[int(column)]): knots for column, knots in tails.items()}
         encoder = cls(centre.tolist(), (scale * weights).tolist(), None, float(np.max(weights)), quantiles)
-        return encoder, Encoded.gather(encoder._standardise(Matrix.of(sample) if len(sample) == count else matrix))
+        return encoder, EncodedRows.gather(encoder._standardise(Matrix.of(sample) if len(sample) == count else matrix))
 
     @property
     def shape(self) -> tuple[int, ...]:

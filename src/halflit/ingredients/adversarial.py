@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from halflit.ingredients.losses import kl_divergence
 from halflit.ingredients.statistics import frozen_statistics
-from halflit.randomness import draw_seed, seeded
+from halflit.support.randomness import draw_seed, seeded
 
 Predictor = Callable[[Tensor], Tensor]
 

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,26 +11,24 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from halflit.auto.recipe import Budget, choose_recipe
-from halflit.classifier import Classifier
-from halflit.data import Examples, File
-from halflit.data.examples import take_rows
-from halflit.data.labels import class_numbers
-from halflit.data.media import name_skipped, refuse_unreadable
-from halflit.encoders import Encoding
-from halflit.encoders.unreadable import find_unreadable
+from halflit.data import Dataset
+from halflit.data.labels import hide_labels
+from halflit.encoders import EncoderChoice
 from halflit.errors import InputError, first_few
-from halflit.files import is_own_json, locked, remove_scratch, require_writable, write_json
-from halflit.hardware import choose_device
-from halflit.jobs.sources import Sources, Splits
-from halflit.jobs.trial import Task, run_trial
-from halflit.methods import Guided, SemiSupervised
+from halflit.jobs.sources import Sources
+from halflit.jobs.trial import run_trial
+from halflit.methods import SemiSupervised
 from halflit.progress import SILENT, Listener, ProgressOnly
-from halflit.randomness import CPU
+from halflit.recipes.recipe import Budget
+from halflit.recipes.setup import Options, encoder_for, recipe_for
 from halflit.report.comparison import write_comparison
-from halflit.settings import parse_assignments, reject_unknown
+from halflit.runs.features import encode
+from halflit.runs.fingerprint import digest
+from halflit.support.files import is_own_json, locked, remove_scratch, require_writable, write_json
+from halflit.support.hardware import choose_device
+from halflit.support.rows import pieces_of
+from halflit.support.settings import parse_assignments, reject_unknown
 
 RUNS = "runs"
 
@@ -40,12 +37,13 @@ RUNS = "runs"
 class Entrant:
     method: str  # as typed: a name, and perhaps `:NAME=VALUE` settings of its own
     selector: str
-    parameters: dict[str, Any]  # of `Classifier`
+    options: Options
+    encoder: EncoderChoice
     identity: dict[str, Any]  # equal for entrants that would give the same result
 
 
 def compare(
-    template: Classifier,
+    template: Options,
     sources: Sources,
     out: Path,
     *,
@@ -58,41 +56,36 @@ def compare(
 ) -> str:
     """Write `results.csv`, `table.md` and `error-against-time.png`, and return the table.
 
-    Every run takes `template`'s parameters, but for the method, the selector and the seed.
+    Every run takes the options in `template`, but for the method, the selector and the seed.
     """
     with _claim(out, sources):
-        settings = template.given_settings()
-        splits = sources.read(listener)
-        encoding = template.encoding(splits.training.inputs, listener)
-        labels = int(pd.Series(splits.training.labels).value_counts().clip(upper=labels_per_class).sum())
-        entrants = _entrants(methods, selectors, template.network, settings, encoding, len(splits.training), labels)
-        task = _task(splits, labels_per_class, encoding, listener)
-        if encoding.regime == "pixels":
-            template = clone(template).set_params(encoder="none")
+        (whole, test), device = sources.read(listener), choose_device(template.device)
+        _require_spare_labels(whole, labels_per_class, listener)
+        choice = encoder_for(whole, template, listener)
+        shown = replace(whole, labels=hide_labels(whole.labels, labels_per_class, 0))
+        entrants = _entrants(methods, selectors, template, shown, choice)
+        shared = encode(whole, choice, device, listener)
+        features = {choice.settings: shared}  # an entrant may have its own `image_size`, say
+        for entrant in entrants:
+            if entrant.encoder.settings not in features:
+                features[entrant.encoder.settings] = encode(whole, entrant.encoder, device, ProgressOnly(listener))
 
-        fingerprint = joblib.hash(
-            [
-                version("halflit"),
-                str(choose_device(template.device)),
-                encoding.identity,
-                labels_per_class,
-                *map(_digest, splits),
-            ]
-        )
+        tested = test and (digest(pieces_of(shared.encoder.encode(test.inputs, SILENT, device).rows)), test.labels)
+        data = whole.classes, digest([*shared.labels(whole)]), digest(pieces_of(shared.rows)), tested
+        fingerprint = joblib.hash([version("halflit"), str(device), choice.snapshots, labels_per_class, data])
         runs = [
             (entrant, seed, out / RUNS / f"{joblib.hash([fingerprint, json.dumps(entrant.identity), seed])}.json")
             for seed in range(seeds)
             for entrant in entrants
         ]
         waiting = {
-            path: clone(template).set_params(**entrant.parameters, random_state=seed)
+            path: (features[entrant.encoder.settings], labels_per_class, replace(entrant.options, seed=seed))
             for entrant, seed, path in runs
             if not is_own_json(path)
         }
         listener.notice(f"{len(waiting)} of {len({path for *_, path in runs})} runs are left to do.")
-        work = (
-            joblib.delayed(_run)(task, *run, ProgressOnly(listener) if jobs == 1 else SILENT) for run in waiting.items()
-        )
+        heard = ProgressOnly(listener) if jobs == 1 else SILENT
+        work = (joblib.delayed(_run)(path, whole, test, *trial, heard) for path, trial in waiting.items())
         for done, _ in enumerate(joblib.Parallel(jobs, return_as="generator_unordered", mmap_mode="c")(work), 1):
             listener.advance("Runs", done, len(waiting))
 
@@ -100,13 +93,11 @@ def compare(
             {"method": entrant.method, "selector": entrant.selector, "seed": seed} | json.loads(path.read_bytes())
             for entrant, seed, path in runs
         ]
-        return write_comparison(
-            out, pd.DataFrame(results), scored_on="the test rows" if task.test else "the hidden rows"
-        )
+        return write_comparison(out, pd.DataFrame(results), scored_on="the test rows" if test else "the hidden rows")
 
 
-def _run(task: Task, path: Path, classifier: Classifier, listener: Listener) -> None:
-    write_json(path, {"halflit": version("halflit")} | run_trial(task, classifier, listener))
+def _run(path: Path, *trial: Any) -> None:
+    write_json(path, {"halflit": version("halflit")} | run_trial(*trial))
 
 
 @contextmanager
@@ -123,85 +114,38 @@ def _claim(out: Path, sources: Sources) -> Iterator[None]:
 
 
 def _entrants(
-    methods: Sequence[str],
-    selectors: Sequence[str],
-    network: str,
-    shared: dict[str, Any],
-    encoding: Encoding,
-    rows: int,
-    labels: int,
+    methods: Sequence[str], selectors: Sequence[str], template: Options, shown: Dataset, choice: EncoderChoice
 ) -> list[Entrant]:
     """A shared setting goes to the entrants that have it. All take the shortest default schedule among them."""
     if not methods or not selectors:
         raise InputError("Name at least one method and one selector.")
-    if "minutes" in shared:
+    if "minutes" in template.settings:
         raise InputError("A comparison gives its entrants equal steps, not minutes. Use --steps.")
-    data: dict[str, Any] = {"regime": encoding.regime, "encoding": encoding.settings, "rows": rows, "labels": labels}
-    steps = min(
-        choose_recipe(method.split(":")[0], selector.split(":")[0], network, shared, **data).schedule.steps
+    plain = {
+        (method, selector): replace(template, method=method.split(":")[0], selector=selector.split(":")[0])
         for method in methods
         for selector in selectors
-    )
-    shared = shared | {"steps": steps}
-    entrants, beside_mixmatch = [], any(method.split(":")[0] == "mixmatch" for method in methods)
-    known: set[str] = set()
-    for typed_method in methods:
-        for typed_selector in selectors:
-            (method, *first), (selector, *second) = typed_method.split(":"), typed_selector.split(":")
-            own = parse_assignments(first + second)
-            given = shared | own
-            if method == "auto" and beside_mixmatch:  # a setting that is meant for MixMatch would make it a second one
-                plain = choose_recipe(method, selector, network, own, **data)
-                if isinstance(plain.method, Guided):
-                    given = {name: value for name, value in given.items() if name in plain.settings() or name in own}
-            recipe = choose_recipe(method, selector, network, given, **data)
-            reject_unknown(own, valid := recipe.settings())
-            known |= valid.keys()
-            settings = {name: value for name, value in given.items() if name in valid}
-            effective = (
-                recipe
-                if isinstance(recipe.method, SemiSupervised)
-                else replace(recipe.labelled_only(), budget=Budget())
-            )
-            parameters = {"method": method, "selector": selector, "settings": settings, "steps": None, "budget": None}
-            entrants.append(Entrant(typed_method, typed_selector, parameters, effective.describe()))
+    }
+    steps = min(recipe_for(shown, options, choice).schedule.steps for options in plain.values())
+    entrants, shared, known = [], {**template.settings, "steps": steps}, set[str]()
+    for (method, selector), options in plain.items():
+        own = parse_assignments([*method.split(":")[1:], *selector.split(":")[1:]])
+        options = replace(options, settings=shared | own)
+        encoder = encoder_for(shown, options)
+        recipe = recipe_for(shown, options, encoder)
+        reject_unknown(own, valid := recipe.settings())
+        known |= valid.keys()
+        options = replace(options, settings={name: value for name, value in options.settings.items() if name in valid})
+        if not isinstance(recipe.method, SemiSupervised):
+            recipe = replace(recipe.labelled_only(), budget=Budget())
+        entrants.append(Entrant(method, selector, options, encoder, recipe.describe()))
     reject_unknown(shared, known)
     return entrants
 
 
-def _task(splits: Splits, per_class: int, encoding: Encoding, listener: Listener) -> Task:
-    classes, truth = class_numbers(splits.training.labels)
-    counts = np.bincount(truth[truth >= 0])
+def _require_spare_labels(whole: Dataset, per_class: int, listener: Listener) -> None:
+    counts = np.bincount(whole.labels[whole.labels >= 0])
     if counts.max() <= per_class:
         raise InputError(f"No class has over {per_class} labels, so none can be hidden. Lower --labels-per-class.")
     if counts.min() <= per_class:
-        listener.notice(f"No label is left to hide for {first_few(classes[counts <= per_class])}.")
-    inputs = splits.training.inputs
-    if isinstance(inputs, pd.DataFrame):
-        if encoding.regime == "pixels":  # decode once for all runs
-            rows, unreadable = encoding.fit(listener, CPU)[1]
-            inputs = rows[:].permute(0, 2, 3, 1).numpy()
-        else:
-            unreadable = find_unreadable(inputs)
-        refuse_unreadable({row: reason for row, reason in unreadable.items() if truth[row] >= 0})
-        name_skipped(unreadable, listener)
-        readable = np.delete(np.arange(len(truth)), list(unreadable))
-        inputs, truth = take_rows(inputs, readable), truth[readable]
-    return Task(inputs, classes, truth, per_class, splits.validation_pair, splits.test)
-
-
-def _digest(examples: Examples | None) -> str:
-    """Changes with any input or label."""
-    if examples is None:
-        return ""
-    inputs = examples.inputs
-    if isinstance(inputs, pd.DataFrame):
-        inputs = [json.dumps([name, *map(_cell_digest, inputs[name])]) for name in inputs]
-    return joblib.hash([inputs, json.dumps(examples.labels.tolist())])
-
-
-def _cell_digest(cell: Any) -> str:
-    if isinstance(cell, File):
-        with suppress(OSError):
-            return cell.digest().hex()
-    return sha256(cell.tobytes()).hexdigest() if isinstance(cell, np.ndarray) and cell.dtype != object else str(cell)
+        listener.notice(f"No label is left to hide for {first_few(whole.classes[counts <= per_class])}.")

@@ -1,29 +1,12 @@
 """The files that a training command is given, read and checked before any training."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import numpy as np
-
-from halflit.data import Examples, Layout, read
-from halflit.data.frames import objects
-from halflit.data.labels import refuse_placeholders, spelling_key
+from halflit.data import Dataset, Examples, Layout, read
 from halflit.data.media import refuse_unreadable
 from halflit.encoders.unreadable import find_unreadable
-from halflit.errors import first_few
 from halflit.progress import Listener
-
-
-class Splits(NamedTuple):
-    training: Examples
-    validation: Examples | None
-    test: Examples | None
-
-    @property
-    def validation_pair(self) -> tuple[Any, np.ndarray] | None:
-        return (self.validation.inputs, self.validation.labels) if self.validation else None
 
 
 @dataclass(frozen=True)
@@ -38,36 +21,20 @@ class Sources:
     def paths(self) -> list[Path]:
         return [path for path in (self.data, self.unlabelled, self.validation, self.test) if path]
 
-    def read(self, listener: Listener) -> Splits:
-        training = self._read_training(listener)
-        validation, test = (
-            self._read_held_out(path, training, listener) if path else None for path in (self.validation, self.test)
-        )
-        return Splits(training, validation, test)
-
-    def layout_after(self, training: Examples) -> Layout:
-        """For other files, which may be too short to show their decimal mark."""
-        return replace(self.layout, decimal=self.layout.decimal or training.decimal)
-
-    def _read_training(self, listener: Listener) -> Examples:
-        examples = read(self.data, self.layout, listener)
-        examples.require_labels()
+    def read(self, listener: Listener) -> tuple[Dataset, Examples | None]:
+        """Also gives the test rows, which are kept out of the data set so that they can steer nothing."""
+        rows = read(self.data, self.layout, listener)
+        rows.require_labels()
         if self.unlabelled:
-            examples = examples.with_pool(
-                read(self.unlabelled, self.layout_after(examples), listener, examples.columns)
-            )
-        if self.layout.missing_label is None:
-            refuse_placeholders(examples)
-        counts = Counter(examples.labels[examples.is_labelled])
-        classes = first_few((f"{name} ({count:,})" for name, count in sorted(counts.items())), 20)
-        unlabelled = len(examples) - counts.total()
-        listener.notice(f"{counts.total():,} labelled and {unlabelled:,} unlabelled rows. Classes: {classes}.")
-        return examples
+            rows = rows.with_pool(read(self.unlabelled, rows.layout, listener, rows.columns))
+        validation, test = (_read_held_out(path, rows, listener) for path in (self.validation, self.test))
+        checks = (validation.inputs, validation.labels) if validation else None
+        return Dataset.of(rows.inputs, rows.labels, checks, rows.layout, listener, rows.ids, rows.id_column), test
 
-    def _read_held_out(self, path: Path, training: Examples, listener: Listener) -> Examples:
-        """Its labelled rows, with the classes spelt as in training."""
-        held_out = read(path, self.layout_after(training), listener, training.columns).labelled()
-        held_out = held_out.in_form_of(training)
-        refuse_unreadable(find_unreadable(held_out.inputs))
-        names = {spelling_key(name): name for name in set(training.labels) if name}
-        return replace(held_out, labels=objects([names.get(spelling_key(name), name) for name in held_out.labels]))
+
+def _read_held_out(path: Path | None, training: Examples, listener: Listener) -> Examples | None:
+    if not path:
+        return None
+    held_out = read(path, training.layout, listener, training.columns).labelled().in_form_of(training)
+    refuse_unreadable(find_unreadable(held_out.inputs))
+    return held_out

@@ -1,12 +1,12 @@
 """Learning methods. Each is a short recipe of `halflit.ingredients`."""
 
 from halflit.methods.anchored import AnchoredMixMatch
+from halflit.methods.distillation import Committee, LabelSpreading, Poisson
 from halflit.methods.entropy_minimization import EntropyMinimization
 from halflit.methods.fast_mixmatch import FastMixMatch
 from halflit.methods.fixmatch import FixMatch
 from halflit.methods.flexmatch import FlexMatch
 from halflit.methods.freematch import FreeMatch
-from halflit.methods.guided import Committee, Guided, LabelSpreading, Poisson
 from halflit.methods.ict import ICT
 from halflit.methods.mean_teacher import MeanTeacher
 from halflit.methods.method import Method, SemiSupervised, TargetMatching
@@ -53,7 +53,6 @@ __all__ = [
     "FixMatch",
     "FlexMatch",
     "FreeMatch",
-    "Guided",
     "LabelSpreading",
     "MeanTeacher",
     "Method",

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from halflit.methods.mixmatch import MixMatch
 from halflit.methods.step import Batch
-from halflit.settings import Count, NonNegative, Share
+from halflit.support.settings import Count, NonNegative, Share
 
 
 @dataclass(frozen=True, kw_only=True)

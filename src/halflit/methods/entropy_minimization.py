@@ -7,7 +7,7 @@ from torch import Tensor
 from halflit.ingredients import entropy
 from halflit.methods.method import SemiSupervised
 from halflit.methods.step import Plan, Step
-from halflit.settings import NonNegative
+from halflit.support.settings import NonNegative
 
 
 @dataclass(frozen=True, kw_only=True)

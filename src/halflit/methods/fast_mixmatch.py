@@ -10,7 +10,7 @@ from halflit.ingredients import DistributionAlignment, confidence_mask, guess_la
 from halflit.ingredients.losses import Distance
 from halflit.methods.anchored import AnchoredMixMatch
 from halflit.methods.step import Plan, Step, passing
-from halflit.settings import Fraction, NonNegative, Positive, Share
+from halflit.support.settings import Fraction, NonNegative, Positive, Share
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from halflit.ingredients import confidence_mask, harden
 from halflit.ingredients.losses import Distance
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step, passing
-from halflit.settings import NonNegative, Share
+from halflit.support.settings import NonNegative, Share
 
 
 @dataclass(frozen=True, kw_only=True)

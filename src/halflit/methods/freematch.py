@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from halflit.ingredients import AdaptiveThresholds
 from halflit.methods.fixmatch import WeakToStrong
 from halflit.methods.step import Plan, Step
-from halflit.settings import Fraction, NonNegative
+from halflit.support.settings import Fraction, NonNegative
 
 
 @dataclass(frozen=True, kw_only=True)

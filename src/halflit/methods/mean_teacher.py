@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from halflit.ingredients.ramps import Ramp
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step
-from halflit.settings import NonNegative
+from halflit.support.settings import NonNegative
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,15 +1,18 @@
 """The contract between a method and the training loop."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from torch import Tensor, nn
 
+from halflit.committee import Verdict
 from halflit.ingredients.losses import DISTANCES, Distance
 from halflit.ingredients.ramps import RAMPS, Ramp
 from halflit.methods.step import Plan, Step
-from halflit.settings import NonNegative, Settings, Share
+from halflit.neighbours.view import View
+from halflit.support.settings import NonNegative, Settings, Share
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +29,12 @@ class Method(Settings, ABC):
     def is_waiting(self, progress: float) -> bool:
         """Whether a step here leaves the pool out, so that a time limit should not judge the others by it."""
         return False
+
+    def guess(
+        self, views: Mapping[str, View], labels: Tensor, classes: int, pool: Tensor, unseen: Tensor
+    ) -> Verdict | None:
+        """Guesses for `pool` that are fixed before training. The labels of the `unseen` rows may only check them."""
+        return None
 
     def start(self, labels: Tensor, classes: int) -> nn.Module:
         """The memory of a new run, given each row's class number or -1."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from halflit.ingredients import DistributionAlignment, guess_labels, sharpen
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Batch, Plan, Step
-from halflit.settings import Count, NonNegative, Positive
+from halflit.support.settings import Count, NonNegative, Positive
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from halflit.ingredients.losses import DISTANCES
 from halflit.ingredients.ramps import Ramp
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step
-from halflit.settings import NonNegative
+from halflit.support.settings import NonNegative
 
 
 @dataclass(frozen=True, kw_only=True)

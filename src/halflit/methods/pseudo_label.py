@@ -7,7 +7,7 @@ from torch import Tensor
 from halflit.ingredients import confidence_mask, cross_entropy, guess_labels, harden
 from halflit.methods.method import SemiSupervised
 from halflit.methods.step import Plan, Step
-from halflit.settings import Share
+from halflit.support.settings import Share
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from halflit.ingredients import frozen_statistics
 from halflit.ingredients.mixing import Mixing
-from halflit.randomness import seeded
+from halflit.support.randomness import seeded
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class Step:
     progress: float  # the share of the run that is done
     dropout_seed: int
     run: Callable[[nn.Module, Tensor], Tensor]  # a network's float32 logits, which many processes may share out
+    guesses: Tensor | None = None  # for `unlabelled`, from `Method.guess`; zeros for a row that it left out
 
     @torch.no_grad()
     def predict(self, inputs: Tensor, *, teacher: bool = False) -> Tensor:

@@ -8,7 +8,7 @@ from halflit.ingredients import PredictionEMA, guess_labels
 from halflit.ingredients.ramps import Ramp
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step
-from halflit.settings import Fraction, NonNegative
+from halflit.support.settings import Fraction, NonNegative
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from halflit.ingredients.adversarial import sketched_adversarial_nudges
 from halflit.ingredients.losses import Distance
 from halflit.methods.method import TargetMatching
 from halflit.methods.step import Plan, Step
-from halflit.settings import Count, NonNegative
+from halflit.support.settings import Count, NonNegative
 
 
 @dataclass(frozen=True, kw_only=True)

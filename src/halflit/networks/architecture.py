@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from torch import Tensor, nn
 
-from halflit.settings import Settings
+from halflit.support.settings import Settings
 
 # What a network reads: vectors; pixels or spectrograms from scratch; or the inputs of a model that is fine-tuned.
 Regime = Literal["vectors", "pixels", "sounds", "tokens", "photos"]

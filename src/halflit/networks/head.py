@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from halflit.errors import InputError
 from halflit.ingredients import frozen_statistics
-from halflit.randomness import seeded
+from halflit.support.randomness import seeded
 
 
 def features_and_logits(network: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:

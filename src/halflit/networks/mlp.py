@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import nn
 
 from halflit.networks.architecture import Architecture
-from halflit.settings import Count
+from halflit.support.settings import Count
 
 
 @dataclass(frozen=True, kw_only=True)

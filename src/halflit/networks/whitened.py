@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from halflit.networks.architecture import Architecture
-from halflit.settings import Count
+from halflit.support.settings import Count
 
 COMPONENTS = 24  # of a patch, at most
 VARIANCE_FLOOR = 1.25e-4  # keeps the faintest components from being blown up into noise

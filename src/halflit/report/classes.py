@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halflit.report.evidence import Evidence, shuffled
+from halflit.analysis.sample import shuffled
+from halflit.runs import Run
 
 POOL_SAMPLE = 10_000
 TORN = 0.5  # a row is torn between two classes when the second is at least this likely, relative to the first
@@ -36,16 +37,16 @@ class Classes(NamedTuple):
     among: int  # the rows that they were counted in
 
 
-def compare_classes(evidence: Evidence, recall: dict[str, float]) -> Classes:
+def compare_classes(run: Run, recall: dict[str, float]) -> Classes:
     """`recall` is by class, on test or validation rows."""
-    assessment, names, pool = evidence.classifier.assessment_, evidence.names, evidence.pool
-    answers, guesses = evidence.labels[assessment.checked], assessment.held_out.argmax(1)
+    assessment, names, pool = run.assessment, run.names, run.pool
+    answers, guesses = run.labels[assessment.checked], assessment.held_out.argmax(1)
     if held_out := len(answers) > 0:
         among, wrong = len(answers), answers != guesses
         pairs = Counter(zip(answers[wrong].tolist(), guesses[wrong].tolist(), strict=True)).most_common()
     else:
         sample = shuffled(pool, POOL_SAMPLE)
-        among, pairs = len(sample), _torn(evidence, sample).most_common()
+        among, pairs = len(sample), _torn(run, sample).most_common()
     rivals: dict[int, str] = {}
     for (first, second), _ in pairs:
         rivals.setdefault(first, names[second])
@@ -55,8 +56,8 @@ def compare_classes(evidence: Evidence, recall: dict[str, float]) -> Classes:
     def tally(numbers: np.ndarray, weights: np.ndarray | None = None) -> list:
         return np.bincount(numbers, weights, len(names)).tolist()
 
-    labels, right, checked = map(tally, (evidence.labels[evidence.labelled], answers[answers == guesses], answers))
-    given, confidence = tally(evidence.predicted[pool]), tally(evidence.predicted[pool], evidence.confidence[pool])
+    labels, right, checked = map(tally, (run.labels[run.labelled], answers[answers == guesses], answers))
+    given, confidence = tally(run.predicted[pool]), tally(run.predicted[pool], run.confidence[pool])
     standings = [
         Standing(
             name,
@@ -74,7 +75,9 @@ def compare_classes(evidence: Evidence, recall: dict[str, float]) -> Classes:
     return Classes(sorted(standings, key=lambda standing: standing.strength), named, held_out, among)
 
 
-def _torn(evidence: Evidence, rows: np.ndarray) -> Counter[tuple[int, int]]:
-    second, probability = evidence.runners_up(rows)
-    pairs = np.sort(np.column_stack([evidence.predicted[rows], second]))
-    return Counter(map(tuple, pairs[probability >= TORN * evidence.confidence[rows]].tolist()))
+def _torn(run: Run, rows: np.ndarray) -> Counter[tuple[int, int]]:
+    others = run.probabilities[rows]
+    others[np.arange(len(rows)), run.predicted[rows]] = -1
+    second, probability = others.argmax(1), others.max(1)
+    pairs = np.sort(np.column_stack([run.predicted[rows], second]))
+    return Counter(map(tuple, pairs[probability >= TORN * run.confidence[rows]].tolist()))

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from halflit.files import replacing
 from halflit.report.tables import write_table
+from halflit.support.files import replacing
 
 ENTRANT = ["method", "selector"]
 MEASURES = ["steps", "error", "balanced_error", "seconds", "selection_seconds"]

@@ -6,22 +6,20 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from halflit.classifier import Classifier
-from halflit.data import Examples
-from halflit.files import replacing
-from halflit.guessers.committee import LABELLED_ONLY
+from halflit.committee.members import LABELLED_ONLY
 from halflit.report import training
 from halflit.report.classes import compare_classes
-from halflit.report.evidence import Evidence
 from halflit.report.scatter import NAME_LENGTH, draw_map
+from halflit.report.sentences import accuracy_sentence, help_sentence, percent
 from halflit.report.suspects import find_suspects
-from halflit.report.verdict import accuracy_sentence, help_sentence, percent
+from halflit.runs import Run
+from halflit.support.files import replacing
 
 SIGNATURE = b"<!doctype html>\n<!-- Written by halflit, which may replace it. -->\n"
 
 
-def write_page(path: Path, classifier: Classifier, examples: Examples, summary: dict[str, Any]) -> None:
-    page = render(classifier, examples, summary).encode(errors="replace")  # a file's name may not be valid Unicode
+def write_page(path: Path, run: Run, inputs: Any) -> None:
+    page = render(run, inputs).encode(errors="replace")  # a file's name may not be valid Unicode
     with replacing(path) as scratch:
         scratch.write_bytes(SIGNATURE + page)
 
@@ -34,8 +32,9 @@ def is_own_page(path: Path) -> bool:
         return False
 
 
-def render(classifier: Classifier, examples: Examples, summary: dict[str, Any]) -> str:
-    evidence = Evidence.gather(classifier, examples)
+def render(run: Run, inputs: Any) -> str:
+    """The `inputs` only illustrate the rows that the page lists."""
+    summary = run.summary
     split = next((name for name in ("test", "validation") if summary[name]), None)
     templates = Environment(
         loader=PackageLoader("halflit.report"),
@@ -47,20 +46,20 @@ def render(classifier: Classifier, examples: Examples, summary: dict[str, Any]) 
     templates.filters |= {"percent": percent, "commas": "{:,}".format, "clip": _clip}
     return templates.get_template("page.html").render(
         version=version("halflit"),
-        source=examples.source.absolute().name,
+        source=summary["data"],
         summary=summary,
         accuracy=accuracy_sentence(summary),
         helped=help_sentence(summary),
         split=split,
-        names=evidence.names,
-        classes=compare_classes(evidence, summary[split]["recall"] if split else {}),
-        suspects=find_suspects(evidence),
-        scatter=draw_map(evidence),
+        names=run.names,
+        classes=compare_classes(run, summary[split]["recall"] if split else {}),
+        suspects=find_suspects(run, inputs),
+        scatter=draw_map(run),
         name_length=NAME_LENGTH,
         curves=training.curves(summary),
         rounds=training.rounds(summary),
-        mix=training.class_mix(summary, classifier.assessment_.shares),
-        labelled_only=LABELLED_ONLY,
+        mix=training.class_mix(summary, run.assessment.shares),
+        labelled_only=[member.name for member in LABELLED_ONLY],
     )
 
 

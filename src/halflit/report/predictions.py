@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from halflit.fitting import Foreign
-from halflit.model import Predictions
+from halflit.analysis.foreign import Foreign
+from halflit.runs.model import Predictions
 
 COLUMNS = ["id", "label", "confidence"]
 FOREIGN_COLUMNS = ["id", "score", "looks_foreign"]

@@ -5,6 +5,9 @@ search for bandwidths, and sums every pair exactly.
 """
 
 import numpy as np
+import torch
+
+from halflit.neighbours.search import nearest_neighbours
 
 NEIGHBOURS = 12
 STEPS, EARLY_STEPS, EXAGGERATION, MOMENTUM = 220, 60, 6, 0.8
@@ -17,7 +20,7 @@ def project(vectors: np.ndarray) -> np.ndarray:
     products = centred @ centred.T
     if not products.any():
         return np.full((len(vectors), 2), 0.5)
-    affinities = _affinities(products)
+    affinities = _affinities(centred)
     points = np.linalg.eigh(products)[1][:, -2:]  # principal components, which keep the overall layout
     points = (points + np.random.default_rng(0).normal(0, 1e-3, points.shape)).astype(np.float32) / 10
     velocity = np.zeros_like(points)
@@ -28,11 +31,9 @@ def project(vectors: np.ndarray) -> np.ndarray:
     return (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
 
 
-def _affinities(products: np.ndarray) -> np.ndarray:
-    distances = products.diagonal() - 2 * products  # squared, less a constant in each row
-    np.fill_diagonal(distances, np.inf)
-    nearest = distances.argsort(1, kind="stable")[:, : np.clip(len(products) // 5, 1, NEIGHBOURS)]
-    linked = np.zeros(products.shape, np.float32)
+def _affinities(vectors: np.ndarray) -> np.ndarray:
+    nearest = nearest_neighbours(torch.from_numpy(vectors), min(len(vectors) // 5 or 1, NEIGHBOURS)).numpy()
+    linked = np.zeros((len(vectors), len(vectors)), np.float32)
     np.put_along_axis(linked, nearest, 1, axis=1)
     return (linked + linked.T) / (2 * linked.sum())
 

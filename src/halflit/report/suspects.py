@@ -1,15 +1,14 @@
 """The rows that a person should look at first."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from halflit.report.effort import affordable
-from halflit.report.evidence import Evidence
+from halflit.data.examples import take_rows
 from halflit.report.previews import Preview, previews
+from halflit.runs import Run
 
-SHOWN, FEWEST = 12, 3  # rows in each list; fewer where the files are large
-EFFORT = 0.2  # seconds, for each list
+SHOWN = 12  # rows in each list
 DOUBT = 3  # how many times likelier than its label another class must be
 
 
@@ -27,43 +26,40 @@ class Suspects(NamedTuple):
     foreign: list[Suspect]
 
 
-def find_suspects(evidence: Evidence) -> Suspects:
-    classifier = evidence.classifier
-    probabilities, foreign = classifier.label_distributions_, classifier.foreign_
-    native = evidence.pool[~evidence.is_foreign[evidence.pool]]  # a label for a foreign row would teach nothing
-    unsure = native[evidence.confidence[native].argsort(kind="stable")[:SHOWN]]
+def find_suspects(run: Run, inputs: Any) -> Suspects:
+    probabilities, foreign = run.probabilities, run.foreign
+    native = run.pool[~run.is_foreign[run.pool]]  # a label for a foreign row would teach nothing
+    unsure = native[run.confidence[native].argsort(kind="stable")[:SHOWN]]
     strange = foreign.rows[: min(foreign.flagged or SHOWN, SHOWN)]
-    doubted, opinions = _doubted(evidence)
+    doubted, opinions = _doubted(run)
     return Suspects(
-        _describe(evidence, unsure, probabilities[unsure], guesses=2),
-        _describe(evidence, doubted[:SHOWN], opinions, guesses=1),
+        _describe(run, inputs, unsure, probabilities[unsure], guesses=2),
+        _describe(run, inputs, doubted[:SHOWN], opinions, guesses=1),
         len(doubted),
-        _describe(evidence, strange, probabilities[strange], guesses=1),
+        _describe(run, inputs, strange, probabilities[strange], guesses=1),
     )
 
 
-def _doubted(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+def _doubted(run: Run) -> tuple[np.ndarray, np.ndarray]:
     """Labelled rows that look more like another class, worst first, and their probabilities."""
-    rows, assessment = evidence.labelled, evidence.classifier.assessment_
-    opinions = evidence.classifier.label_distributions_[rows]  # the network has seen these labels, and seldom disagrees
+    rows, assessment = run.labelled, run.assessment
+    opinions = run.probabilities[rows]  # the network has seen these labels, and seldom disagrees
     opinions[rows.searchsorted(assessment.checked)] = assessment.held_out
-    own, best = opinions[np.arange(len(rows)), evidence.labels[rows]], opinions.max(1)
+    own, best = opinions[np.arange(len(rows)), run.labels[rows]], opinions.max(1)
     order = (own - best).argsort(kind="stable")
     order = order[((best >= 0.5) & (best >= DOUBT * own))[order]]
     return rows[order], opinions[order]
 
 
-def _describe(evidence: Evidence, rows: np.ndarray, probabilities: np.ndarray, guesses: int) -> list[Suspect]:
+def _describe(run: Run, inputs: Any, rows: np.ndarray, probabilities: np.ndarray, guesses: int) -> list[Suspect]:
     if not len(rows):
         return []
-    names, examples = evidence.names, evidence.examples
-    rows = affordable(examples.inputs, rows, EFFORT, FEWEST)
-    shown = previews(examples.take(rows).inputs, evidence.classifier.model_.encoder)
+    names, shown = run.names, previews(take_rows(inputs, rows), run.model.encoder)
     return [
         Suspect(
-            str(examples.ids[row]),
+            str(run.ids[row]),
             preview,
-            names[evidence.labels[row]] if evidence.labels[row] >= 0 else None,
+            names[run.labels[row]] if run.labels[row] >= 0 else None,
             [(names[number], float(own[number])) for number in (-own).argsort(kind="stable")[:guesses]],
         )
         for row, preview, own in zip(rows, shown, probabilities, strict=False)

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from halflit.data.numbers import PLAIN
 from halflit.errors import InputError
-from halflit.files import is_own_json, replacing, require_writable
+from halflit.support.files import is_own_json, replacing, require_writable
 
 
 def check_destination(path: Path, columns: list[str] | None, overwrite: bool, inputs: Iterable[Path]) -> None:

@@ -22,7 +22,7 @@ class Curve(NamedTuple):
     steps: int
 
 
-class Round(NamedTuple):
+class RoundLine(NamedTuple):
     step: int
     rows: int
     seconds: float
@@ -51,14 +51,16 @@ def curves(summary: dict[str, Any]) -> list[Curve]:
     return found
 
 
-def rounds(summary: dict[str, Any]) -> list[Round]:
+def rounds(summary: dict[str, Any]) -> list[RoundLine]:
     """Evenly spaced ones, with the first and the last."""
     every, found = summary["rounds"], []
     for place in np.linspace(0, len(every) - 1, min(len(every), MOST_ROUNDS)).round().astype(int):
         done = every[place]
         counts = Counter(done["classes"])
         (largest, count), absent = counts.most_common(1)[0], list(counts.values()).count(0)
-        found.append(Round(done["step"], done["rows"], done["seconds"], largest, count / (counts.total() or 1), absent))
+        found.append(
+            RoundLine(done["step"], done["rows"], done["seconds"], largest, count / (counts.total() or 1), absent)
+        )
     return found
 
 

@@ -11,7 +11,7 @@ from halflit.selectors.random import Random
 from halflit.selectors.retrieval import Retrieve
 from halflit.selectors.screen import Screen
 from halflit.selectors.selector import RoundSelector, Selection, Selector, SubsetSelector
-from halflit.selectors.survey import Evidence, Lesson, Survey
+from halflit.selectors.survey import Evidence, StepLosses, Survey
 
 SELECTORS: dict[str, Selector] = {
     selector.name: selector
@@ -25,7 +25,6 @@ __all__ = [
     "Craig",
     "Evidence",
     "GradMatch",
-    "Lesson",
     "Nearness",
     "Quotas",
     "Random",
@@ -34,6 +33,7 @@ __all__ = [
     "Screen",
     "Selection",
     "Selector",
+    "StepLosses",
     "SubsetSelector",
     "Survey",
     "retrieve",

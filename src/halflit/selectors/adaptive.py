@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from halflit.ingredients.ranks import rank_within
+from halflit.ingredients.ordering import rank_within
 from halflit.selectors.discriminant import resemblance
-from halflit.selectors.nearness import Nearness
-from halflit.selectors.selector import RoundSelector, Selection, Selector, sample, share_of
+from halflit.selectors.nearness import Nearness, are_vectors
+from halflit.selectors.selector import RoundSelector, Selection, sample, share_of
 from halflit.selectors.survey import Survey
-from halflit.settings import Count, Fraction
+from halflit.support.settings import Count, Fraction, Whole
 
 PROBE_ROWS = 2000
 SURE = 1 / 3  # of the rows of a rare class
@@ -27,7 +28,20 @@ class Adaptive(RoundSelector):
 
     name = "auto"
     warm_start: Fraction = 0.1
+    rounds: Whole = 4  # with 0 it only screens, once, before training
     most_repeats: Count = 10  # of a row of a rare class, in one pass; 1 leaves the class mix alone
+
+    def in_effect(self) -> dict[str, Any]:
+        return super().in_effect() if self.rounds else {"rounds": 0}
+
+    def screen(self, survey: Survey) -> Tensor:
+        if self.rounds or not are_vectors(survey):  # an untrained network's features say nothing
+            return survey.unlabelled
+        nearness = Nearness(survey)
+        share = max(nearness.native_share(nearness.scores(sample(survey.unlabelled, PROBE_ROWS))), LEAST_SHARE)
+        if share == 1:
+            return survey.unlabelled
+        return survey.unlabelled[nearness.scores(survey.unlabelled).topk(share_of(survey.unlabelled, share)).indices]
 
     def select(self, survey: Survey) -> Selection:
         nearness = resemblance(survey)
@@ -63,21 +77,6 @@ class Adaptive(RoundSelector):
         ranked = logits.softmax(1).amax(1).argsort(descending=True, stable=True)
         classes = logits[ranked].argmax(1)
         return ranked[(self._repeats(classes) == 1) | _leads_its_class(classes, SURE)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Screening(Selector):
-    """`auto` for a method that fixes its guesses before training, and allows for rare classes itself."""
-
-    name = "auto"
-
-    def screen(self, survey: Survey) -> Tensor:
-        nearness = Nearness(survey)
-        share = nearness.native_share(nearness.scores(sample(survey.unlabelled, PROBE_ROWS)))
-        if share == 1 or not nearness.as_they_are:
-            return survey.unlabelled
-        nearest = nearness.scores(survey.unlabelled).topk(share_of(survey.unlabelled, max(share, LEAST_SHARE)))
-        return survey.unlabelled[nearest.indices]
 
 
 def _nearest(scores: Tensor, logits: Tensor, share: float) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from halflit.selectors.gradients import gram
 from halflit.selectors.selector import Selection, SubsetSelector
 from halflit.selectors.survey import Survey
-from halflit.settings import Count
+from halflit.support.settings import Count
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,10 +10,10 @@ from torch.nn import functional
 
 from halflit.ingredients import frozen_statistics
 from halflit.networks.head import find_head
-from halflit.packing import moments_of, restore_moments
 from halflit.selectors.selector import Selector
-from halflit.selectors.survey import Lesson
-from halflit.settings import Positive
+from halflit.selectors.survey import StepLosses
+from halflit.support.packing import moments_of, restore_moments
+from halflit.support.settings import Positive
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,28 +41,28 @@ class Weigher(nn.Module):
     def set_extra_state(self, state: Any) -> None:
         restore_moments(self.optimiser, state)
 
-    def forward(self, lesson: Lesson) -> Tensor:
+    def forward(self, step: StepLosses) -> Tensor:
         """Learn from one look-ahead, then weigh the rows."""
         if not self._moved:
-            part = find_head(lesson.network, lesson.outer_inputs) if self.scope == "head" else lesson.network
+            part = find_head(step.network, step.outer_inputs) if self.scope == "head" else step.network
             self._moved = [parameter for parameter in part.parameters() if parameter.requires_grad]
-        probabilities = lesson.logits.detach().softmax(-1)
+        probabilities = step.logits.detach().softmax(-1)
         self.optimiser.zero_grad()
-        outer_loss = loss_after_step(lesson, self.weigh(probabilities), self._moved)
+        outer_loss = loss_after_step(step, self.weigh(probabilities), self._moved)
         outer_loss.backward(inputs=list(self.parameters()), retain_graph=True)  # the real step needs the graph too
         self.optimiser.step()
         return self.weigh(probabilities).detach()
 
 
-def loss_after_step(lesson: Lesson, weights: Tensor, moved: Collection[nn.Parameter]) -> Tensor:
+def loss_after_step(step: StepLosses, weights: Tensor, moved: Collection[nn.Parameter]) -> Tensor:
     """The outer loss once the `moved` parameters have taken a gradient step, differentiable in the rows' weights."""
-    inner_loss = lesson.labelled_loss + (weights * lesson.losses).mean()
+    inner_loss = step.labelled_loss + (weights * step.losses).mean()
     gradients = torch.autograd.grad(inner_loss, list(moved), create_graph=True, materialize_grads=True)
     steps = dict(zip(moved, gradients, strict=True))
     ahead = {
-        name: parameter.detach() - lesson.learning_rate * steps[parameter] if parameter in steps else parameter.detach()
-        for name, parameter in lesson.network.named_parameters()
+        name: parameter.detach() - step.learning_rate * steps[parameter] if parameter in steps else parameter.detach()
+        for name, parameter in step.network.named_parameters()
     }
-    with frozen_statistics(lesson.network):
-        logits = torch.func.functional_call(lesson.network, ahead, lesson.outer_inputs)
-    return functional.cross_entropy(logits, lesson.outer_labels)
+    with frozen_statistics(step.network):
+        logits = torch.func.functional_call(step.network, ahead, step.outer_inputs)
+    return functional.cross_entropy(logits, step.outer_labels)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from halflit.selectors.coreset import Coreset
-from halflit.settings import Positive
+from halflit.support.settings import Positive
 
 
 @dataclass(frozen=True, kw_only=True)

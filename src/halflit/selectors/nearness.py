@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from halflit.augment.neighbours import nearest_neighbours
+from halflit.neighbours.search import most_similar, nearest, nearest_neighbours
 from halflit.selectors.selector import sample
 from halflit.selectors.survey import Survey
 
@@ -41,8 +41,7 @@ class Nearness:
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
         self.known = sample(survey.labelled, MOST_ANCHORS)
-        first = survey.inputs(self.known[:1])
-        self.as_they_are = first.ndim == 2 and first.is_floating_point()
+        self.as_they_are = are_vectors(survey)
         self.copies = 1 if self.as_they_are else min(math.ceil(ANCHORS / len(self.known)), 16)
         owners = self.known.repeat(self.copies)
         points = self._points(owners, augment=True)
@@ -74,7 +73,7 @@ class Nearness:
             return False
         known, some = map(self._thumbnails, (self.known, sample(self.survey.unlabelled, MOST_ANCHORS)))
         known, some = (functional.normalize(rows - some.mean(0)) for rows in (known, some))
-        own, theirs = (_mean_of_top(part.masked_fill(part > TWIN, -1)) for part in (known @ known.T, some @ known.T))
+        own, theirs = (_mean_cosine(rows, known, rows @ known.T > TWIN) for rows in (known, some))
         nearer = float((own[:, None] > theirs).float().mean())  # Mann and Whitney's statistic
         return nearer < 0.5 + 2 * math.sqrt((1 / len(own) + 1 / len(theirs)) / 12)
 
@@ -103,15 +102,15 @@ class Nearness:
         # A labelled row is compared neither with itself nor with its duplicates.
         twins = (plain @ plain.T > TWIN).fill_diagonal_(True).repeat(1, self.copies)
         references = [
-            _mean_of_top((plain @ self.anchors.T).masked_fill(twins, -1)),
-            _mean_of_top((self.anchors @ self.anchors.T).masked_fill(twins.repeat(self.copies, 1), -1)),
+            _mean_cosine(plain, self.anchors, twins),
+            _mean_cosine(self.anchors, self.anchors, twins.repeat(self.copies, 1)),
         ]
         if len(self.survey.validation):
             references.append(self.scores(self.survey.validation))
         return torch.stack([scores.quantile(LOW).minimum(scores.median() - MARGIN) for scores in references]).min()
 
     def _score(self, points: Tensor) -> Tensor:
-        return _mean_of_top(self._directions(points) @ self.anchors.T)
+        return _mean_cosine(self._directions(points), self.anchors)
 
     def _points(self, rows: Tensor, *, augment: bool = False) -> Tensor:
         if self.as_they_are:
@@ -121,6 +120,11 @@ class Nearness:
     def _directions(self, points: Tensor) -> Tensor:
         points = points - self.centre
         return functional.normalize(points if self.whitening is None else points @ self.whitening)
+
+
+def are_vectors(survey: Survey) -> bool:
+    first = survey.inputs(survey.labelled[:1])
+    return first.ndim == 2 and first.is_floating_point()
 
 
 def clear_share(scores: Tensor, cut_off: Tensor, natives: int) -> float:
@@ -141,11 +145,9 @@ def _one_class_fills(known: Tensor, classes: Tensor, pool: Tensor) -> bool:
 def _are_unusual(known: Tensor, natives: Tensor) -> bool:
     """Rows from the top of a sorted file are each other's neighbours, or lie to one side of the rows around them."""
     rows = torch.cat([known, natives])
-    distances = torch.cdist(known, rows).fill_diagonal_(torch.inf)
-    links = distances.topk(min(5, len(rows) - 1), largest=False).indices
+    links = nearest(known, rows, min(5, len(rows) - 1), torch.arange(len(known), device=known.device))[1]
     allowed = CLUMPED * links.numel() * (len(known) - 1) / (len(rows) - 1)
-    around = distances[:, len(known) :].topk(min(10, len(natives)), largest=False).indices
-    offsets = known - natives[around].mean(1)
+    offsets = known - natives[nearest(known, natives, 10)[1]].mean(1)
     is_clumped = (links < len(known)).sum() > allowed + math.sqrt(allowed) + 2
     return bool(is_clumped or offsets.sum(0).square().sum() > DRIFTED * offsets.square().sum())
 
@@ -156,8 +158,8 @@ def _stand_apart(rows: Tensor, native: Tensor) -> bool:
     return bool(crossing < APART * 2 * native.float().var())
 
 
-def _mean_of_top(cosines: Tensor) -> Tensor:
-    return cosines.topk(min(NEAREST, cosines.shape[1])).values.mean(1)
+def _mean_cosine(rows: Tensor, anchors: Tensor, skip: Tensor | None = None) -> Tensor:
+    return most_similar(rows, anchors, NEAREST, skip)[0].clamp(min=-1).mean(1)
 
 
 def _whitening(points: Tensor, classes: Tensor) -> Tensor:

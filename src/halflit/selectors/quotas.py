@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from halflit.ingredients.ranks import rank_within
+from halflit.ingredients.ordering import rank_within
 
 
 class Quotas(NamedTuple):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from halflit.randomness import draw_seed
 from halflit.selectors.adaptive import PROBE_ROWS
 from halflit.selectors.discriminant import resemblance
 from halflit.selectors.gradients import labelled_gradient
@@ -13,7 +12,8 @@ from halflit.selectors.greedy import retrieve
 from halflit.selectors.quotas import Quotas
 from halflit.selectors.selector import Selection, SubsetSelector, sample, share_of
 from halflit.selectors.survey import Survey
-from halflit.settings import Count, Fraction, Positive
+from halflit.support.randomness import draw_seed
+from halflit.support.settings import Count, Fraction, Positive
 
 OUTER_ROWS = 2048  # augmented labelled rows on which a look-ahead is scored
 

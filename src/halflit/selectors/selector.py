@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from halflit.selectors.survey import Survey
-from halflit.settings import Count, Fraction, Positive, PositiveShare, Settings
+from halflit.support.settings import Count, Fraction, Positive, PositiveShare, Settings
 
 
 class Selection(NamedTuple):
@@ -29,14 +29,14 @@ class Selector(Settings):
         return []
 
     def screen(self, survey: Survey) -> Tensor:
-        """The rows that a method may study before training."""
+        """The rows that may be guessed and trained on at all, chosen before the first step."""
         return survey.unlabelled
 
     def select(self, survey: Survey) -> Selection:
         return Selection(survey.unlabelled)
 
     def weigher(self, classes: int) -> nn.Module | None:
-        """A module from each step's `Lesson` to a weight for each of its unlabelled rows."""
+        """A module from each step's `StepLosses` to a weight for each of its unlabelled rows."""
         return None
 
 

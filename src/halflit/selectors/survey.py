@@ -1,6 +1,8 @@
 """What a selector may know of a run."""
 
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
@@ -11,7 +13,8 @@ class Evidence(NamedTuple):
     logits: Tensor  # (rows, classes), averaged over the views
 
 
-class Survey(Protocol):
+@dataclass(frozen=True)
+class Survey(ABC):
     """The run at the start of a round. Nothing is computed until it is asked for. Rows are ids in the pool."""
 
     unlabelled: Tensor
@@ -22,20 +25,24 @@ class Survey(Protocol):
     learning_rate: float
     weight: float  # of the unlabelled loss, at this step; its full weight if it has yet to start
 
+    @abstractmethod
     def pieces(self, rows: Tensor) -> tuple[Tensor, ...]:
         """`rows` in chunks that are small enough for one forward pass."""
 
+    @abstractmethod
     def inputs(self, rows: Tensor) -> Tensor:
         """The rows themselves, as the network is given them."""
 
+    @abstractmethod
     def observe(self, rows: Tensor, *, augment: bool = False, teacher: bool = False) -> tuple[Tensor, Tensor]:
         """Last-layer features (rows, D) and logits (rows, classes), of the network or of its weight EMA."""
 
+    @abstractmethod
     def evidence(self, rows: Tensor) -> Evidence:
         """What the method's loss would do to the last layer, row by row."""
 
 
-class Lesson(NamedTuple):
+class StepLosses(NamedTuple):
     """A step whose losses are known and not yet applied. They still carry their graph."""
 
     network: nn.Module

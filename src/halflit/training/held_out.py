@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from halflit.ingredients.ranks import rank_within
+from halflit.ingredients.ordering import rank_within
 
 FEWEST, MOST = 30, 300  # rows; fewer say little, and more would be missed in training
 CHECKS = 9  # a tenth of the run apart. The rows are trained on after the last.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from halflit.progress import SILENT, Listener
-from halflit.randomness import CPU
+from halflit.support.randomness import CPU
 from halflit.training.pool import Pool
 
 VALUES_A_CHUNK = 200_000  # of input; keeps the activations of small networks in the CPU's cache
@@ -46,6 +46,18 @@ def outside_autocast() -> Iterator[None]:
     finally:
         for kind in kinds:
             torch.set_autocast_enabled(kind, True)
+
+
+@contextmanager
+def torch_defaults() -> Iterator[None]:
+    """The caller may be in inference mode or autocast, or have another default dtype."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False), outside_autocast():
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
 
 
 def chunks(pool: Pool, ids: Tensor) -> tuple[Tensor, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from halflit.hardware import has_native_bf16
+from halflit.support.hardware import has_native_bf16
 
 MOMENTUM = 0.6
 QUINTIC, ITERATIONS = (3.4445, -4.775, 2.0315), 3

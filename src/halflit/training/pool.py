@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.utils.data import default_collate
 
-from halflit.augment.neighbours import TowardNeighbours, nearest_neighbours
+from halflit.augment.neighbours import TowardNeighbours
 from halflit.errors import InputError
 from halflit.methods import Batch
-from halflit.randomness import CPU
-from halflit.rows import Rows, StoredRows
+from halflit.support.randomness import CPU
+from halflit.support.rows import Rows, StoredRows
 
 Augmentation = Callable[[Tensor], Tensor]
 
@@ -69,22 +68,14 @@ class NeighbourPool(Pool):
     """A pool of float vectors, whose views first move toward neighbouring rows."""
 
     def __init__(
-        self,
-        rows: Rows,
-        toward: TowardNeighbours,
-        *,
-        weak: Augmentation | None = None,
-        strong: Augmentation | None = None,
+        self, rows: Rows, toward: TowardNeighbours, neighbours: Callable[[int, torch.device], Tensor], **views: Any
     ) -> None:
-        super().__init__(rows, weak=weak, strong=strong)
-        self.toward = toward
-
-    @cached_property
-    def neighbours(self) -> Tensor:
-        return nearest_neighbours(self.rows, self.toward.neighbours, self.device)
+        super().__init__(rows, **views)
+        self.toward, self._neighbours = toward, neighbours
 
     def _view(self, ids: Tensor, inputs: Tensor) -> Tensor:
-        return self.weak(self.toward(inputs, self.neighbours[ids], self.rows))
+        neighbours = self._neighbours(self.toward.neighbours, self.device)
+        return self.weak(self.toward(inputs, neighbours[ids], self.rows))
 
 
 def _input_of(item: Any) -> Any:

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from halflit.randomness import derive_seed
+from halflit.support.randomness import derive_seed
 
 BATCHES_A_SHUFFLE = 256  # at least, so that a handful of rows is not reshuffled at every step
 

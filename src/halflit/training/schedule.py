@@ -7,9 +7,9 @@ from typing import Literal
 import torch
 from torch import nn
 
-from halflit.hardware import Precision
 from halflit.ingredients import decay_groups, linear_ramp
-from halflit.settings import Count, Fraction, NonNegative, Positive, Settings, Share
+from halflit.support.hardware import Precision
+from halflit.support.settings import Count, Fraction, NonNegative, Positive, Settings, Share
 from halflit.training.muon import MATRIX_SHARE, Muon
 
 CURVES = {

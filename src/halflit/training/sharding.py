@@ -13,7 +13,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from halflit import ranks
-from halflit.randomness import derive_seed, draw_seed, seeded
+from halflit.support.randomness import derive_seed, draw_seed, seeded
 
 
 def sharded(run: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from halflit.randomness import derive_seed
+from halflit.support.randomness import derive_seed
 from halflit.training.sampling import Batches
 
 
@@ -25,7 +25,7 @@ class Subset:
     """Starts as all the `candidates`, among a pool of `pool_rows`."""
 
     def __init__(self, candidates: Tensor, pool_rows: int, batch_size: int, seed: int) -> None:
-        self.candidates = candidates  # what a selector may choose from; a guided method narrows them
+        self.candidates = candidates  # what a selector may choose from; screening and a committee narrow them
         self.weights = torch.ones(pool_rows, device=candidates.device)  # a factor on each row's loss
         self.rounds: list[Round] = []
         self.round_starts: list[int] = []  # as planned; a time limit moves them

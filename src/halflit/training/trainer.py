@@ -1,7 +1,7 @@
 """The one training loop."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -12,15 +12,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from halflit import ranks
+from halflit.committee import Verdict
 from halflit.errors import Diverged, InputError
-from halflit.hardware import choose_device, prefer_channels_last, uses_bf16
 from halflit.ingredients import WeightEMA, cross_entropy, fit_gate
-from halflit.methods import Guided, Method, MixMatch, SemiSupervised, Step
+from halflit.methods import Method, MixMatch, SemiSupervised, Step
+from halflit.neighbours.view import MAIN, View
 from halflit.networks import PatchWhitening
-from halflit.packing import moments_of, restore_moments
-from halflit.randomness import derive_seed, seeded
-from halflit.selectors import Lesson, Selector
+from halflit.selectors import Selector, StepLosses
 from halflit.selectors.selector import sample
+from halflit.support.hardware import choose_device, prefer_channels_last, uses_bf16
+from halflit.support.packing import moments_of, restore_moments
+from halflit.support.randomness import derive_seed, seeded
 from halflit.training.held_out import HeldOut, choose_held_out
 from halflit.training.inference import (
     evaluating,
@@ -91,15 +93,41 @@ class Trainer:
         self.step, self.seconds, self._losses = 0, 0.0, torch.zeros((), device=self.device)
         self._divide_rows(torch.as_tensor(validation, dtype=torch.long, device=self.device))
         self._start_state()
+        self.verdict: Verdict | None = None  # the guesses that the method fixed before training, if it does
+        self._is_prepared = False
+
+    def prepare(self, views: Mapping[str, View] | None = None) -> Verdict | None:
+        """Screen the pool, and have the method guess it from these `views`. Iterating does so if you have not."""
+        if self._is_prepared:
+            return self.verdict
+        started, survey = time.perf_counter(), self.survey()
+        views = {MAIN: View(lambda ids: self.pool.fetch(ids.to(self.device))), **(views or {})}
+        if getattr(self.network, "mix_features", False):  # a pretrained body knows more than its inputs show
+            views[MAIN] = View(lambda ids: survey.observe(ids.to(self.device))[0])
+        with outside_autocast(), self._seeded("study"):
+            kept = self._agreed(self.selector.screen(survey)) if len(self._subset.rows) else self.unlabelled
+            if len(kept) < len(self.unlabelled):
+                self.rounds.append(Round(0, kept.cpu(), kept.cpu(), time.perf_counter() - started))
+            verdict = self.method.guess(views, self.labels.cpu(), self.classes, kept.cpu(), self.unseen.cpu())
+        self._adopt(ranks.agreed(verdict))  # machines may round differently
+        if self.verdict:
+            kept = self.verdict.rows[self.labels.cpu()[self.verdict.rows] < 0].to(self.device)
+        if self.verdict or self.rounds:
+            is_small = len(kept) < len(self.labelled)  # too small to show the network the guessers' boundaries
+            self._subset.candidates = kept
+            self._subset.replace(torch.cat([kept, self.labelled]) if is_small else kept, step=0)
+        self.seconds += time.perf_counter() - started
+        return self.verdict
 
     def __iter__(self) -> Iterator[Progress]:
+        self.prepare()
         started = time.perf_counter() - self.seconds
         pace = Pace(60 * self.schedule.minutes - self.seconds) if self.schedule.minutes else None
         while self.step < self.schedule.steps:
             restore_modes(self._modes)  # the caller may have evaluated the network between steps
             begun, is_light = time.perf_counter(), self.method.is_waiting(self.step / self.schedule.steps)
             with outside_autocast():
-                choosing = self._choose_rows()
+                choosing = self._select_if_due()
                 with self._seeded("step"), torch.enable_grad():
                     losses = self._take_step()
             self.step, self.seconds = self.step + 1, time.perf_counter() - started
@@ -155,7 +183,17 @@ class Trainer:
 
     def survey(self, visits: int = 0, among: Tensor | None = None) -> RunSurvey:
         """What a selector may know at this step, of the `candidates` or of the unlabelled rows in `among`."""
-        return RunSurvey(self, visits, self.candidates if among is None else among)
+        validation = torch.cat([self.validation, self.held_out.rows])
+        return RunSurvey(
+            self.candidates if among is None else among,
+            self.labelled[~torch.isin(self.labelled, validation)],
+            validation,
+            self.labels,
+            visits,
+            self.schedule.head_rate_at(self.step),
+            self.unlabelled_weight or getattr(self.method, "weight", 0.0),
+            *(self.pool, self.network, self.model, self.classes, self.method, self.step_on, self.autocast),
+        )
 
     def state_dict(self) -> dict[str, Any]:
         """All that the steps so far have changed, as tensors and plain values. A diverged run has no state."""
@@ -164,6 +202,7 @@ class Trainer:
             **{name: part.state_dict() for name, part in self._stateful_parts().items()},
             **self._subset.state_dict(),
             "held_out": self.held_out.state_dict(),
+            "verdict": self.verdict,
             "moments": moments_of(self.optimiser),
             "step": self.step,
             "steps": self.schedule.steps,
@@ -172,6 +211,10 @@ class Trainer:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Carry on from the `state_dict` of a trainer that was built with the same arguments."""
+        if "verdict" not in state and state["memory"].keys() == {"places", "_extra_state"}:  # checkpoint format 1
+            state = state | {"memory": {}, "verdict": state["memory"]["_extra_state"]}
+        self._adopt(state.get("verdict"))
+        self._is_prepared = bool(state["step"] or self.verdict or state["rounds"])
         for name, part in self._stateful_parts().items():
             part.load_state_dict(state[name])
         restore_moments(self.optimiser, state["moments"])
@@ -198,7 +241,7 @@ class Trainer:
             weight = self.unlabelled_weight * fit_gate(labelled_logits, plan.labels, method.caution)
             losses = method.loss(logits, plan) * self._subset.weights[ids]
             if self.weigher:
-                losses = losses * self.weigher(self._lesson(logits.mean(0), weight * losses, labelled_loss))
+                losses = losses * self.weigher(self._step_losses(logits.mean(0), weight * losses, labelled_loss))
             unlabelled_loss = losses.mean() + method.batch_loss(logits, plan, step)
             loss, used = loss + weight * unlabelled_loss, (weight * losses.detach() != 0).float().mean()
 
@@ -227,39 +270,28 @@ class Trainer:
             progress=self.step / self.schedule.steps,
             dropout_seed=derive_seed(self.seed, "dropout", self.step),
             run=sharded,
+            guesses=self._guesses[self._places[ids]] if self.verdict else None,
         )
 
-    def _lesson(self, logits: Tensor, losses: Tensor, labelled_loss: Tensor) -> Lesson:
+    def _step_losses(self, logits: Tensor, losses: Tensor, labelled_loss: Tensor) -> StepLosses:
         outer, rate = self._outer_batches[self.step], self.schedule.head_rate_at(self.step)
-        return Lesson(
+        return StepLosses(
             self.network, logits, losses, labelled_loss, rate, self.pool.batch(outer).weak(), self.labels[outer]
         )
 
-    def _choose_rows(self) -> float:
-        """Study the pool or select from it, where that is due. Gives the seconds taken."""
-        started = time.perf_counter()
-        if self.step == 0 and isinstance(self.method, Guided):
-            self._study(self.method)
-        if (until := self._subset.begin_round(self.step, self.schedule.steps)) is not None:
-            self._select(until)
-        return time.perf_counter() - started
+    def _adopt(self, verdict: Any) -> None:
+        self.verdict, self._is_prepared = Verdict.restore(verdict) if verdict else None, True
+        if self.verdict:
+            rows, self._places = self.verdict.rows.to(self.device), torch.full_like(self.labels, -1)
+            self._places[rows] = torch.arange(len(rows), device=self.device)
+            self._guesses = functional.pad(self.verdict.probabilities, (0, 0, 0, 1)).to(self.device)  # zeros at -1
 
-    def _study(self, method: Guided) -> None:
-        started, survey = time.perf_counter(), self.survey()
-
-        def vectors(rows: Tensor) -> Tensor:
-            is_pretrained = getattr(self.network, "mix_features", False)
-            return survey.observe(rows)[0] if is_pretrained else self.pool.fetch(rows).flatten(1).float()
-
-        with self._seeded("study"):
-            kept = self._agreed(self.selector.screen(survey))
-            if len(kept) < len(self.unlabelled):
-                self.rounds.append(Round(0, kept.cpu(), kept.cpu(), time.perf_counter() - started))
-            self._subset.candidates = method.study(self.memory, vectors, self.labels, self.unseen, kept)
-        if ranks.count() > 1:  # machines may round differently
-            self.memory.load_state_dict(ranks.agreed(self.memory.state_dict()))
-        is_small = len(self.candidates) < len(self.labelled)  # too small to show the network the guessers' boundaries
-        self._subset.replace(torch.cat([self.candidates, self.labelled]) if is_small else self.candidates, self.step)
+    def _select_if_due(self) -> float:
+        """Gives the seconds taken."""
+        if (until := self._subset.begin_round(self.step, self.schedule.steps)) is None:
+            return 0
+        self._select(until)
+        return self.rounds[-1].seconds
 
     def _select(self, until: int) -> None:
         started, visits = time.perf_counter(), (until - self.step) * self.schedule.unlabelled_batch_size
