@@ -231,3 +231,24 @@ def test_stored_checkpoints_resume_to_their_predictions(path, tmp_path):
     )
     assert len(steps) == 1
     np.testing.assert_allclose(model.label_distributions_, np.load(path.with_suffix(".npy")), atol=0.01)
+
+
+def test_a_checkpoint_whose_numbered_classes_were_sorted_as_text_resumes(halflit, tmp_path):
+    X, _, y = blobs()
+    labels, model = np.array(["1", "2", "10", None])[y], Classifier(steps=20)
+    np.savez(tmp_path / "data.npz", X=X, y=np.array([1, 2, 10, -1])[y])
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, labels, callback=interrupted_at(9), checkpoint=tmp_path / "run" / "checkpoint.safetensors")
+    command = ["fit", tmp_path / "data.npz", "--steps", 20, "--out", tmp_path / "run", "--resume"]
+    assert "Resuming" in halflit(*command).stderr
+    assert "already finished" in halflit(*command).stderr
+    resumed = Classifier.load(tmp_path / "run")
+    np.testing.assert_array_equal(resumed.predict_proba(X), model.fit(X, labels).predict_proba(X))
+
+
+def test_overwrite_drops_the_checkpoint_before_the_encoding(halflit, stopped, monkeypatch):
+    command = ["fit", stopped[0], "--out", stopped[1], "--steps", 2, "--overwrite"]
+    with monkeypatch.context() as patch:
+        patch.setattr("halflit.runs.stages.encode", lambda *_: signal.raise_signal(signal.SIGINT))
+        halflit(*command, status=130)
+    halflit(*command, "--resume")

@@ -34,7 +34,7 @@ def random_table(seed):
     }
     table = pd.DataFrame({"size": generator.normal(2 * truth, 1).round(3)})
     table = table.assign(**{name: cells for name, cells in columns.items() if generator.random() < 0.7})
-    typed = truth if seed % 3 == 0 else [generator.choice(SPELLINGS[kind]) for kind in truth]
+    typed = 2 + 8 * truth if seed % 3 == 0 else [generator.choice(SPELLINGS[kind]) for kind in truth]
     return table.assign(label=pd.Series(typed).where(is_labelled))
 
 

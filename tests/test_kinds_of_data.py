@@ -108,7 +108,7 @@ def test_fine_tuning_moves_the_encoder_and_mixes_features(method):
     frozen = Classifier(steps=2).fit(table.text, table.label)
     Classifier(method, finetune=True, steps=5).fit(table.text, table.label, callback=trainers.append)
     trainer = trainers[0]
-    pristine = frozen.model_.encoder.embedders[0].new_tower()
+    pristine = frozen.model_.encoder.columns[0].embedder.new_tower()
     assert not all(map(torch.equal, pristine.parameters(), trainer.network.body.parameters()))
 
     step = trainer.step_on(trainer.unlabelled[:4])

@@ -93,6 +93,7 @@ def test_the_run_says_what_it_chose(stand_ins):
         ("mirror", True, "encoder", "none"),
         ("image_size", 16, "encoder", "none"),
         ("most_repeats", 1, "method", "mixmatch"),
+        ("rounds", 2, "method", "mixmatch"),
         ("epsilon", 0.2, "method", "vat"),
         ("look_ahead", 0.5, "selector", "retrieve"),
     ],

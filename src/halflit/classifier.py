@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -108,7 +109,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         dataset, path = self._dataset(X, y, validation, listener), Path(checkpoint) if checkpoint else None
         run = stages.fit(dataset, self.options(), listener, callback=callback, checkpoint=path, resume=resume)
         self.model_, self.classes_, self.summary_ = run.model, run.model.classes, run.summary
-        self.assessment_, self.foreign_, self.unreadable_ = run.assessment, run.foreign, run.unreadable
+        self.assessment_, self.foreign_, self.unreadable_ = run.assessment, deepcopy(run.foreign), run.unreadable
         self.label_distributions_ = run.probabilities
         self.label_distributions_.flags.writeable = True  # the run is not kept
         self.transduction_ = self.classes_[np.where(run.labels >= 0, run.labels, run.predicted)]

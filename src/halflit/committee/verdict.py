@@ -17,7 +17,9 @@ class Verdict(NamedTuple):
     accuracy: Accuracy | None  # on the pool
     labelled_only: Accuracy | None
 
+    def plain(self) -> list[Any]:
+        return [*self[:-2], *(values and list(values) for values in self[-2:])]
+
     @classmethod
     def restore(cls, fields: Any) -> Self:
-        """From the lists that `pack` makes of tuples."""
         return cls._make([*fields[:-2], *(values and Accuracy(*values) for values in fields[-2:])])

@@ -1,5 +1,6 @@
 """The whole input of a run. Files and Python both come through here, so they follow the same rules."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -41,6 +42,9 @@ class Dataset:
         classes, labels = _numbered(X, y, layout, listener)
         if layout.missing_label is None and (labels >= 0).all():
             refuse_placeholders(classes)
+        if ids is not None and all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in classes):  # as numbers are sorted
+            order = classes.astype(int).argsort(kind="stable")
+            classes, labels = classes[order], np.append(order.argsort(), -1)[labels]
         if len(classes) == 1:
             raise InputError(f"The labels hold only one class, {str(classes[0])!r}. Label rows of at least two.")
         frame = as_frame(X)

@@ -121,7 +121,7 @@ def _files_only(kinds: dict[str, Kind]) -> dict[str, Kind]:
         raise InputError(
             f"Training from scratch reads one of the columns {first_few(files)}. Choose it with --columns."
         )
-    return {name: kinds[name] for name in files or kinds}
+    return {name: kinds[name] for name in kinds if name in files or not files or kinds[name] in UNUSED}
 
 
 def _announce(kinds: dict[str, Kind], columns: Collection[str], listener: Listener) -> None:

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor
 
-from halflit.encoders.pretrained import Embedder
 from halflit.progress import Listener
 from halflit.support.randomness import CPU
 from halflit.support.rows import Rows, collect
@@ -57,10 +56,6 @@ class Encoder(ABC):
     @property
     def column_names(self) -> list[str]:
         """The columns of a table that it reads."""
-        return []
-
-    @property
-    def embedders(self) -> list[Embedder]:
         return []
 
     @abstractmethod

@@ -21,14 +21,14 @@ from halflit.jobs.trial import run_trial
 from halflit.methods import SemiSupervised
 from halflit.progress import SILENT, Listener, ProgressOnly
 from halflit.recipes.recipe import Budget
-from halflit.recipes.setup import Options, encoder_for, recipe_for
+from halflit.recipes.setup import Options, encoder_for, recipe_for, require_known
 from halflit.report.comparison import write_comparison
 from halflit.runs.features import encode
 from halflit.runs.fingerprint import digest
 from halflit.support.files import is_own_json, locked, remove_scratch, require_writable, write_json
 from halflit.support.hardware import choose_device
 from halflit.support.rows import pieces_of
-from halflit.support.settings import parse_assignments, reject_unknown
+from halflit.support.settings import parse_assignments
 
 RUNS = "runs"
 
@@ -133,13 +133,13 @@ def _entrants(
         options = replace(options, settings=shared | own)
         encoder = encoder_for(shown, options)
         recipe = recipe_for(shown, options, encoder)
-        reject_unknown(own, valid := recipe.settings())
+        require_known(own, valid := recipe.settings(), shown, options, encoder)
         known |= valid.keys()
         options = replace(options, settings={name: value for name, value in options.settings.items() if name in valid})
         if not isinstance(recipe.method, SemiSupervised):
             recipe = replace(recipe.labelled_only(), budget=Budget())
         entrants.append(Entrant(method, selector, options, encoder, recipe.describe()))
-    reject_unknown(shared, known)
+    require_known(shared, known, shown, next(iter(plain.values())), choice)
     return entrants
 
 

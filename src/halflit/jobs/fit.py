@@ -21,7 +21,7 @@ from halflit.recipes import Options, Setup, choose
 from halflit.report.folder import CHECKPOINT, claim, is_finished, write_run
 from halflit.runs import Model, Run, stages
 from halflit.runs.features import encode
-from halflit.runs.fingerprint import fingerprint, require_same
+from halflit.runs.fingerprint import fingerprint, in_stored_order, require_same
 from halflit.runs.run import SUMMARY
 from halflit.support.hardware import choose_device
 
@@ -58,6 +58,7 @@ def _finished_summary(
     summary = json.loads((out / SUMMARY).read_bytes())
     if not summary.get("fingerprint"):
         raise InputError(f"The run in {out} is finished, so there is nothing to resume.")
+    dataset = in_stored_order(dataset, summary["fingerprint"])
     own = fingerprint(dataset, setup, encode(dataset, setup.encoder, setup.device, SILENT))
     require_same(own, summary["fingerprint"], f"{out} holds another run, which is finished")
     listener.notice(f"The run in {out} is already finished.")

@@ -14,7 +14,7 @@ from halflit.jobs.apply import score
 from halflit.progress import SILENT, Listener
 from halflit.recipes import Options
 from halflit.runs import stages
-from halflit.runs.features import Features
+from halflit.runs.features import Features, views_of
 from halflit.support.hardware import choose_device
 from halflit.training import Trainer
 
@@ -29,6 +29,8 @@ def run_trial(
     hidden = np.flatnonzero(labels != whole.labels)
     watched = np.random.default_rng(0).permutation(hidden)[:CURVE_ROWS]
     curve = _Curve(features.readable.searchsorted(watched), whole.labels[watched])
+    # Every trial pays for its own graphs, so that their times compare.
+    features = replace(features, views=views_of(features.rows), searched={})
     run = stages.fit(replace(whole, labels=labels), options, listener, features=features, callback=curve)
 
     truth, guessed = whole.labels[hidden], run.predicted[hidden]

@@ -115,7 +115,7 @@ def choose_recipe(
     if isinstance(method, str) and "weight" not in settings and preset.preset == "default":
         chosen_method = chosen_method.for_classes(classes)
     if selector == "auto":
-        chosen_selector = configure(chosen_selector, AUTO_SELECTOR.get(method_name, {}) | dict(settings))
+        chosen_selector = configure(chosen_selector, AUTO_SELECTOR.get(method_name, {}))
     uses_pool = isinstance(chosen_method, SemiSupervised)
     if selector not in ("auto", "all") and not uses_pool:
         listener.notice(f"The method {method_name} uses no unlabelled rows, so nothing is selected.")

@@ -1,8 +1,9 @@
 """The data and the options choose the encoder and the algorithm. A setting only configures what they chose."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import torch
@@ -17,7 +18,6 @@ from halflit.progress import SILENT, Listener
 from halflit.recipes.recipe import Recipe, choose_recipe
 from halflit.selectors import SELECTORS, Selector
 from halflit.support.hardware import choose_device
-from halflit.support.settings import reject_unknown
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,7 @@ class Setup:
 def choose(dataset: Dataset, options: Options, listener: Listener = SILENT) -> Setup:
     device, encoder = choose_device(options.device), encoder_for(dataset, options, listener)
     recipe = recipe_for(dataset, options, encoder, listener)
-    if unknown := [name for name in options.settings if name not in recipe.settings()]:
-        if cures := list(_options_with(unknown[0], dataset, options, encoder)):
-            raise InputError(f"This run has no setting {unknown[0]!r}. It applies with {' or '.join(cures[:3])}.")
-        reject_unknown(unknown, recipe.settings())
+    require_known(options.settings, recipe.settings(), dataset, options, encoder)
     names = (recipe if (dataset.labels < 0).any() else recipe.labelled_only()).describe()
     sources = " and ".join(dict.fromkeys(snapshot.source for snapshot in encoder.snapshots)) or "none"
     listener.notice(
@@ -81,9 +78,19 @@ def recipe_for(dataset: Dataset, options: Options, encoder: EncoderChoice, liste
     )
 
 
+def require_known(
+    settings: Iterable[str], valid: Collection[str], dataset: Dataset, options: Options, encoder: EncoderChoice
+) -> None:
+    for name in (name for name in settings if name not in valid):
+        cures = " or ".join(islice(_options_with(name, dataset, options, encoder), 3))
+        advice = f"It applies with {cures}" if cures else f"Its settings are: {', '.join(sorted(valid))}"
+        raise InputError(f"This run has no setting {name!r}. {advice}.")
+
+
 def _options_with(setting: str, dataset: Dataset, options: Options, encoder: EncoderChoice) -> Iterator[str]:
     """Each option that would give this run the setting, likeliest first."""
-    changes: list[tuple[str, Any]] = [("method", name) for name in dict.fromkeys(["mixmatch", *METHODS])]
+    methods = dict.fromkeys(["mixmatch", *(name for name in METHODS if name != "supervised")])
+    changes: list[tuple[str, Any]] = [("method", name) for name in methods]
     changes += [*(("selector", name) for name in SELECTORS), *(("network", name) for name in NETWORKS)]
     changes += [("encoder", "none"), ("finetune", True)] if encoder.snapshots else []
     for option, value in changes:

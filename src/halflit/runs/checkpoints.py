@@ -31,13 +31,13 @@ class Checkpoint:
     @classmethod
     def open(cls, path: Path, *, resume: bool) -> Self:
         found = read_checkpoint(path) if ranks.rank() == 0 and path.exists() else None  # refuses a stranger's file
+        if found and not resume:
+            path.unlink()
         return cls(path, ranks.agreed(found if resume else None))
 
     def restore(self, trainer: Trainer, listener: Listener) -> dict[str, float] | None:
-        """Says how far the earlier run had come. Without one, a file that is not to be resumed is removed."""
+        """Says how far the earlier run had come."""
         if not self.found:
-            if ranks.rank() == 0:
-                self.path.unlink(missing_ok=True)
             return None
         try:
             trainer.load_state_dict(self.found["state"].pop("trainer"))
@@ -69,6 +69,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise _damaged(path, error) from error
     if is_newer:
         raise InputError(f"{path} has format {content['format']}, and this halflit reads up to {FORMAT}. Upgrade.")
+    if content["format"] == 1:  # RETRIEVE's step was then a mean, so its factor means something else now
+        content["fingerprint"].get("settings", {}).pop("look_ahead", None)
     return content
 
 

@@ -28,7 +28,7 @@ class Features:
     unreadable: dict[int, str]  # by that number: the file's name and the reason
     views: dict[str, View]
     seconds: float
-    _neighbours: dict[int, Tensor] = field(default_factory=dict)
+    searched: dict[int, Tensor] = field(default_factory=dict)  # each row's neighbours, by their count
 
     def labels(self, dataset: Dataset) -> tuple[Tensor, Tensor]:
         """The class number or -1 of each of `rows`, and the ids of the validation rows."""
@@ -38,9 +38,13 @@ class Features:
         return labels, torch.arange(len(self.readable), len(labels))
 
     def neighbours(self, count: int, device: torch.device) -> Tensor:
-        if count not in self._neighbours:
-            self._neighbours[count] = nearest_neighbours(self.rows, count, device)
-        return self._neighbours[count]
+        if count not in self.searched:
+            self.searched[count] = nearest_neighbours(self.rows, count, device)
+        return self.searched[count]
+
+
+def views_of(rows: Rows) -> dict[str, View]:
+    return {MAIN: View(Pool(rows).fetch)}
 
 
 def encode(dataset: Dataset, choice: EncoderChoice, device: torch.device, listener: Listener) -> Features:
@@ -56,4 +60,4 @@ def encode(dataset: Dataset, choice: EncoderChoice, device: torch.device, listen
         refuse_unreadable(failures)
         pieces = chain(pieces, pieces_of(checks, np.flatnonzero(dataset.validation[1] >= 0)))
     rows = collect(pieces) if unreadable or dataset.validation else rows
-    return Features(encoder, rows, readable, unreadable, {MAIN: View(Pool(rows).fetch)}, time.perf_counter() - started)
+    return Features(encoder, rows, readable, unreadable, views_of(rows), time.perf_counter() - started)

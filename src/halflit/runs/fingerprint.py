@@ -6,6 +6,7 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,6 +39,15 @@ def vouch(
     if checkpoint and checkpoint.found:
         require_same(own, checkpoint.found["fingerprint"], f"{checkpoint.path} is of another run")
     return checkpoint and replace(checkpoint, fingerprint=own)
+
+
+def in_stored_order(dataset: Dataset, stored: Mapping[str, Any]) -> Dataset:
+    """Before 0.4, a file's numbered classes were sorted as text."""
+    if stored.get("data", {}).get("classes") != sorted(dataset.classes.tolist()):
+        return dataset
+    numbers = np.append(dataset.classes.argsort().argsort(), -1)
+    checks = dataset.validation and (dataset.validation[0], numbers[dataset.validation[1]])
+    return replace(dataset, classes=np.sort(dataset.classes), labels=numbers[dataset.labels], validation=checks)
 
 
 def require_same(own: Mapping[str, Any], other: Mapping[str, Any], refusal: str) -> None:

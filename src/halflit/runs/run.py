@@ -37,7 +37,8 @@ class Run:
     summary: dict[str, Any]
 
     def __post_init__(self) -> None:
-        for array in (self.ids, self.labels, self.probabilities):
+        derived = self.predicted, self.confidence, self.pool, self.is_foreign
+        for array in (self.ids, self.labels, self.probabilities, *self.foreign[:2], *self.sample, *derived):
             array.flags.writeable = False
 
     @classmethod
@@ -90,7 +91,7 @@ class Run:
 
     @cached_property
     def confidence(self) -> np.ndarray:
-        return self.probabilities.max(1)
+        return self.probabilities[np.arange(len(self.labels)), self.predicted]
 
     @property
     def labelled(self) -> np.ndarray:

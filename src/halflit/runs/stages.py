@@ -18,7 +18,7 @@ from halflit.progress import SILENT, Listener, PartOf
 from halflit.recipes import Options, choose
 from halflit.runs.checkpoints import Checkpoint
 from halflit.runs.features import Features, encode
-from halflit.runs.fingerprint import vouch
+from halflit.runs.fingerprint import in_stored_order, vouch
 from halflit.runs.learning import adapt, build_trainer, train
 from halflit.runs.model import Model
 from halflit.runs.run import Run
@@ -43,6 +43,7 @@ def fit(
     """`features` may be those of an earlier fit of the same rows, with any labels."""
     setup = choose(dataset, options, listener)
     saved = Checkpoint.open(checkpoint, resume=resume) if checkpoint else None
+    dataset = in_stored_order(dataset, saved.found["fingerprint"]) if saved and saved.found else dataset
     vouch(saved, dataset, setup)  # before the encoding, which may take an hour
     features = features or encode(dataset, setup.encoder, setup.device, listener)
     setup = adapt(setup, dataset, features, listener)

@@ -32,7 +32,7 @@ class Adaptive(RoundSelector):
     most_repeats: Count = 10  # of a row of a rare class, in one pass; 1 leaves the class mix alone
 
     def in_effect(self) -> dict[str, Any]:
-        return super().in_effect() if self.rounds else {"rounds": 0}
+        return super().in_effect() if self.rounds else {}
 
     def screen(self, survey: Survey) -> Tensor:
         if self.rounds or not are_vectors(survey):  # an untrained network's features say nothing

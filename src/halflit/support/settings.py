@@ -1,7 +1,7 @@
 """Settings are small frozen dataclasses, owned by the part that uses them and checked on creation."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from numbers import Integral, Real
@@ -47,11 +47,6 @@ def configure(part: S, values: Mapping[str, Any]) -> S:
     """A copy of `part` with those of `values` that it owns. Text is read as the setting's type."""
     hints = _hints(part)
     return replace(part, **{name: _parse(value, hints[name]) for name, value in values.items() if name in hints})
-
-
-def reject_unknown(names: Iterable[str], valid: Collection[str]) -> None:
-    if unknown := [name for name in names if name not in valid]:
-        raise InputError(f"This run has no setting {unknown[0]!r}. Its settings are: {', '.join(sorted(valid))}.")
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:

@@ -202,7 +202,7 @@ class Trainer:
             **{name: part.state_dict() for name, part in self._stateful_parts().items()},
             **self._subset.state_dict(),
             "held_out": self.held_out.state_dict(),
-            "verdict": self.verdict,
+            "verdict": self.verdict and self.verdict.plain(),
             "moments": moments_of(self.optimiser),
             "step": self.step,
             "steps": self.schedule.steps,
