@@ -1,4 +1,5 @@
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from halflit.cli.commands import app
@@ -10,6 +11,8 @@ from tiny_models import save_all
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HALFLIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+    if torch.backends.mps.is_available():  # the tests are written for the CPU
+        monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path_factory.getbasetemp() / "hub"))
 

@@ -179,7 +179,8 @@ def test_resume_starts_a_new_run_and_leaves_a_finished_one(halflit, tmp_path):
     command = ["fit", save_blobs(tmp_path / "data.npz"), "--out", tmp_path / "run", "--steps", "5", "--resume"]
     first, summary = halflit(*command).stdout, (tmp_path / "run" / "summary.json").read_bytes()
     assert halflit(*command).stdout == first
-    assert "on 12 rows" in halflit(*command, "--test", tmp_path / "data.npz").stdout
+    np.savez(tmp_path / "test.npz", X=blobs(seed=1)[0], y=blobs()[2])
+    assert "on 12 rows" in halflit(*command, "--test", tmp_path / "test.npz").stdout
     assert "steps is 5 there and 6 here" in halflit(*command, "--steps", "6", status=2).stderr
     assert (tmp_path / "run" / "summary.json").read_bytes() == summary
 

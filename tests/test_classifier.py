@@ -164,7 +164,7 @@ def test_the_default_weight_of_squared_error_falls_with_few_classes_but_a_given_
 
 def test_lone_labels_and_an_empty_pool_work_and_are_explained():
     notices = Notices()
-    model = Classifier(steps=40).fit(X[:4], TRUTH[:4], listener=notices)
+    model = Classifier("mixmatch", steps=40).fit(X[:4], TRUTH[:4], listener=notices)
     assert model.summary_["settings"]["method"] == "supervised"
     assert "Only one label for 1, 2" in notices.text
     assert "No row is unlabelled" in notices.text

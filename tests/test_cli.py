@@ -53,7 +53,9 @@ def test_from_a_folder_to_predictions_and_scores(halflit, photos, tmp_path):
     assert again["confidence"].tolist() == predictions["confidence"].astype(float).tolist()
     np.testing.assert_allclose(again["p_across"] + again["p_down"], 1)
 
-    image_table(6).assign(label=["across", "DOWN", "across", "down", "down", None]).to_parquet(tmp_path / "t.parquet")
+    image_table()[10:16].assign(label=["across", "DOWN", "across", "down", "down", None]).to_parquet(
+        tmp_path / "t.parquet"
+    )
     scores = json.loads(halflit("evaluate", run, tmp_path / "t.parquet", "--json").stdout)
     assert (scores["accuracy"], scores["balanced_accuracy"]) == pytest.approx((4 / 5, (1 + 2 / 3) / 2))
 
@@ -84,7 +86,8 @@ def test_column_roles_are_remembered_and_formulas_stay_text(halflit, tmp_path):
     assert predictions[["id", "label"]].to_numpy().tolist() == [["'=1+1", "across"], ["-5", "'@down"]]
     halflit("predict", tmp_path / "run", data, "--out", tmp_path / "p.jsonl")
     assert json.loads((tmp_path / "p.jsonl").read_text().splitlines()[8])["id"] == "=1+1"
-    assert "100.00%" in halflit("evaluate", tmp_path / "run", data).stdout
+    table.assign(kind=["across", "@down"] * 5).to_parquet(data)
+    assert "100.00%, on 2 rows" in halflit("evaluate", tmp_path / "run", data).stdout
 
 
 def test_an_unreadable_pool_image_is_named_and_keeps_its_line(halflit, photos, tmp_path):
@@ -130,9 +133,9 @@ def test_other_work_is_never_overwritten(halflit, refused, photos, tmp_path):
     notes = (run / "predictions.csv").rename(run / "notes.csv")
     for _ in range(2):
         halflit("fit", photos, "--out", run, "--overwrite", "--steps", 1)
-        halflit("predict", run, photos, "--out", tmp_path / "p.csv")
-    assert "other work" in refused("predict", run, photos, "--out", notes)
-    assert "other work" in refused("predict", run, photos, "--out", run / "predictions.csv")
+        halflit("predict", run, photos, "--out", tmp_path / "p.csv", "--overwrite")
+    assert "--overwrite" in refused("predict", run, photos, "--out", notes)
+    assert "--overwrite" in refused("predict", run, photos, "--out", run / "predictions.csv")
     assert notes.read_text() == "mine"
 
 
@@ -159,7 +162,8 @@ def test_help_imports_nothing_heavy():
     assert not re.search(r"\b(torch|numpy|pandas|sklearn)\b", result.stderr)
 
 
-def test_the_demo_shows_both_accuracies(halflit):
+def test_the_demo_shows_both_accuracies(halflit, monkeypatch):
+    monkeypatch.setattr("halflit.jobs.demo.STEPS", 60)
     accuracies = re.findall(r"([\d.]+)%", halflit("demo").stdout)
     assert [float(accuracy) > 60 for accuracy in accuracies] == [True, True]
 

@@ -30,6 +30,7 @@ def test_commands_run(halflit, stand_ins, tmp_path, monkeypatch):
     reviews().to_csv("reviews.csv", index=False)
     reviews(labelled=0).to_csv("new-reviews.csv", index=False)
     mixed_table().rename(columns={"label": "churned"}).to_excel("customers.xlsx", index=False)
+    mixed_table(labelled=60)[12:].rename(columns={"label": "churned"}).to_excel("checked.xlsx", index=False)
     np.savez("labelled.npz", X=blobs()[0], y=blobs()[1])
     for line in re.findall(r"^halflit (.*)$", TEXT, re.MULTILINE):
         words = shlex.split(re.sub(r"--minutes \S+", "", line), comments=True)

@@ -169,8 +169,7 @@ def test_one_file_does_not_stand_for_its_folder(photos, tmp_path):
     with pytest.raises(InputError, match=r"000.png is read as part of"):
         read(photos).with_pool(read(photos / "across/000.png"))
     (tmp_path / "export.txt").write_text("x\tlabel\n1\ta\n")
-    with pytest.raises(InputError, match=r"export.txt has no labels.*\.tsv"):
-        read(tmp_path / "export.txt").require_labels()
+    assert read(tmp_path / "export.txt").labels.tolist() == ["a"]
 
 
 def test_a_pool_among_the_shards_cannot_keep_its_labels(tmp_path):

@@ -80,6 +80,7 @@ def summary_of(both=(None,) * 3, alone=(None,) * 3, method="committee", unlabell
         "settings": {"method": method},
         "rows": {"unlabelled": unlabelled},
         "fell_back": False,
+        "labels": {"a": 11},
     } | others
 
 

@@ -273,7 +273,9 @@ def test_columns_that_give_the_label_away_are_left_out(halflit, tmp_path):
     found = notices(table.to_csv(index=False))
     for line in ["repeat the label: label_id.", "fill them in: remark.", "or ids: id.", "never vary: label_source."]:
         assert line in found
-    assert "of categories: label_id, remark." in notices(table.to_csv(index=False), "--columns", "label_id,remark")
+    assert "label_id.\nColumns of categories: remark." in notices(
+        table.to_csv(index=False), "--columns", "label_id,remark"
+    )
     assert "of numbers: x, label size." in notices("x,label size,label\n1,5,a\n2,6,b\n3,7,\n")
 
 
@@ -302,7 +304,7 @@ def as_lines(tmp_path, **columns):
 def test_lists_of_any_shape_have_a_kind(tmp_path, cells, kind):
     assert kinds_in(read(as_lines(tmp_path, x=[0.5, 0.7], lists=cells)).inputs)["lists"] == kind
     with pytest.raises(InputError, match="holds lists"):
-        read(as_lines(tmp_path, x=[0.5, 0.7], label=cells))
+        read(as_lines(tmp_path, x=[0.5, 0.7], label=[cells[0], ["a", "b"]]))
 
 
 def test_an_empty_list_is_a_missing_vector(tmp_path):
@@ -324,5 +326,5 @@ def test_vectors_as_numpy_prints_them(tmp_path):
 
     vectors = np.arange(120).reshape(3, 40) / 4
     assert torch.equal(saved(list(vectors)), saved(vectors.tolist()))
-    with pytest.raises(InputError, match="whole lists"):
+    with pytest.raises(InputError, match="cut short"):
         saved([np.zeros(2000), np.ones(2000)])  # printed with a gap

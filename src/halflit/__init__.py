@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from halflit.errors import InputError
 
 if TYPE_CHECKING:
+    from halflit.analysis.cross_validation import LabelledKFold
     from halflit.classifier import Classifier
     from halflit.runs import Run
     from halflit.training import Pool, Schedule, Trainer
 
-__all__ = ["Classifier", "InputError", "Pool", "Run", "Schedule", "Trainer"]
+__all__ = ["Classifier", "InputError", "LabelledKFold", "Pool", "Run", "Schedule", "Trainer"]
 
 _HOMES = {"Classifier": "classifier", "Run": "runs"} | dict.fromkeys(("Pool", "Schedule", "Trainer"), "training")
+_HOMES["LabelledKFold"] = "analysis.cross_validation"
 _PACKAGES = ("augment", "ingredients", "methods", "networks", "ranks", "selectors")
 
 

@@ -15,15 +15,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from halflit.data import Dataset, Layout
-from halflit.data.labels import class_key, class_numbers, refuse_placeholders
+from halflit.data.frames import detached
+from halflit.data.label_checks import PLACEHOLDERS, refuse_placeholders
+from halflit.data.labels import class_key, class_numbers
 from halflit.encoders.vectors import Vectors
 from halflit.errors import InputError, first_few
 from halflit.methods import Method
-from halflit.progress import SILENT, Listener
+from halflit.progress import WARNINGS, Listener
 from halflit.recipes import Options
 from halflit.runs import Model, Predictions, stages
 from halflit.selectors import Selector
 from halflit.support.hardware import choose_device
+from halflit.support.memory import naming_exhaustion
 from halflit.training import Trainer
 from halflit.training.inference import torch_defaults
 
@@ -88,13 +91,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     @torch_defaults()
+    @naming_exhaustion()
     def fit(
         self,
         X: Any,
         y: Any,
         *,
         validation: tuple[Any, Any] | None = None,
-        listener: Listener = SILENT,
+        listener: Listener = WARNINGS,
         callback: Callable[[Trainer], None] | None = None,
         checkpoint: str | PathLike[str] | None = None,
         resume: bool = True,
@@ -103,7 +107,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         In y, None, NaN, "" or -1 marks an unlabelled row.
         `validation` is an (X, y) pair of clean labelled rows, which steer selection and are not trained on.
-        `listener` hears progress and notices. `callback` is given the trainer after every step.
+        `listener` hears progress and notices; by default, the grave ones are warnings.
+        `callback` is given the trainer after every step.
         `checkpoint` is a file that training is saved to as it goes. With `resume`, it carries on from what is there.
         """
         dataset, path = self._dataset(X, y, validation, listener), Path(checkpoint) if checkpoint else None
@@ -120,8 +125,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     @torch_defaults()
+    @naming_exhaustion()
     def select(
-        self, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None, listener: Listener = SILENT
+        self, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None, listener: Listener = WARNINGS
     ) -> np.ndarray:
         """The numbers of the unlabelled rows that are worth training on, in order of choice. It fits nothing.
 
@@ -130,10 +136,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return stages.select(self._dataset(X, y, validation, listener), self.options(), listener)
 
     @torch_defaults()
-    def annotate(self, X: Any, *, listener: Listener = SILENT) -> Predictions:
+    @naming_exhaustion()
+    def annotate(self, X: Any, *, listener: Listener = WARNINGS) -> Predictions:
         """Like `predict_proba`, but unreadable files are listed beside the probabilities instead of refused."""
         check_is_fitted(self)
-        return self.model_.annotate(X, choose_device(self.device), listener)
+        return self.model_.annotate(detached(X), choose_device(self.device), listener)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         probabilities, unreadable = self.annotate(X)
@@ -147,13 +154,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the labelled rows of X."""
-        classes, labels = class_numbers(y, self.missing_label)
+        check_is_fitted(self)
+        classes, labels = class_numbers(detached(y), missing := self.model_.layout.missing_label)
         known = labels >= 0
         if not known.any():
             raise InputError("No row is labelled, so there is nothing to score.")
         predicted, places = np.unique(self.predict(X)[known], return_inverse=True)
-        if self.missing_label is None and known.all():
-            refuse_placeholders(set(classes.tolist()) - set(self.classes_.tolist()))
+        if missing is None and PLACEHOLDERS.isdisjoint(map(class_key, self.classes_)):
+            refuse_placeholders(classes, labels)
         guesses, truths = (np.array(list(map(class_key, names))) for names in (predicted, classes))
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(guesses[places] == truths[labels[known]], weights=weights))
@@ -171,6 +179,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """A classifier that predicts, from `save`'s folder or a run's. `encoder` is a copy of its pretrained model."""
         model = Model.load(Path(folder), str(encoder) if encoder else None)
+        for embedder in model.encoder.embedders:
+            embedder.checkpoint.folder  # noqa: B018 - it fails now, and not at the first request
         classifier = cls(network=model.architecture.name, device=device)
         classifier.model_, classifier.classes_ = model, model.classes
         return classifier

@@ -15,6 +15,10 @@ class WrongType(InputError, TypeError):
     """Where scikit-learn's conventions ask for a `TypeError`."""
 
 
+class OutOfMemory(InputError, MemoryError):
+    pass
+
+
 class Diverged(InputError):
     def __init__(
         self,

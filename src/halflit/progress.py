@@ -1,5 +1,7 @@
 """How long work tells its caller what is going on."""
 
+import warnings
+
 
 class Listener:
     """Hears nothing. Override either method to show progress or notices."""
@@ -9,6 +11,17 @@ class Listener:
 
     def notice(self, message: str) -> None:
         """Something that the user should know."""
+
+    def warn(self, message: str) -> None:
+        """A notice that some of the data was not used as given, or that the result is in doubt."""
+        self.notice(message)
+
+
+class Warnings(Listener):
+    """Python's default, which is silent but for warnings."""
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=2)
 
 
 class ProgressOnly(Listener):
@@ -34,5 +47,8 @@ class PartOf(Listener):
     def notice(self, message: str) -> None:
         self._listener.notice(message)
 
+    def warn(self, message: str) -> None:
+        self._listener.warn(message)
 
-SILENT = Listener()
+
+SILENT, WARNINGS = Listener(), Warnings()

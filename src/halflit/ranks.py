@@ -30,9 +30,8 @@ def joined() -> Iterator[None]:
         if torch.accelerator.is_available():
             torch.accelerator.set_device_index(int(os.environ.get("LOCAL_RANK", 0)) % torch.accelerator.device_count())
         with _naming_lost_ranks():
-            distributed.init_process_group(
-                "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE
-            )
+            has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()  # Windows has none
+            distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", timeout=PATIENCE)
     token = _is_joined.set(distributed.is_initialized())
     try:
         yield

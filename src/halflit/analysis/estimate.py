@@ -52,9 +52,13 @@ def assess(trainer: Trainer, verdict: Verdict | None, readable: np.ndarray) -> t
             advice += f", or about {round(FEWEST_HELD_OUT / share):,} labels, so that some can be held out"
         return found._replace(basis=f"it would take training several times over. {advice}"), trainer.model
     with seeded(derive_seed(trainer.seed, "assessment"), trainer.device):
-        rows = sample(trainer.candidates if len(trainer.candidates) else trainer.labelled, SAMPLE)
+        is_small = len(trainer.candidates) < FEWEST_TO_CALIBRATE
+        rows = sample(torch.cat([trainer.candidates, trainer.labelled]) if is_small else trainer.candidates, SAMPLE)
     network, logits = trainer.model, predict_logits(trainer.model, trainer.pool, rows)
-    found = _from_verdict(trainer, verdict, rows.cpu(), logits) if verdict else _from_unseen(trainer, found, logits)
+    if verdict and trainer.held_out.logits is None:
+        found = _from_verdict(trainer, verdict, rows.cpu(), logits)
+    else:  # with labels enough to hold some out, the network is judged, since it may be better than its guesses
+        found = _from_unseen(trainer, found._replace(guessers=verdict.weights if verdict else {}), logits)
     if found.accuracy and len(logits) >= FEWEST_TO_CALIBRATE:
         network, factor = deepcopy(network), sharpness_for(logits, found.accuracy.estimate)
         for weights in find_head(network, trainer.pool.fetch(rows[:1])).parameters():
@@ -65,7 +69,8 @@ def assess(trainer: Trainer, verdict: Verdict | None, readable: np.ndarray) -> t
 def _from_verdict(trainer: Trainer, verdict: Verdict, rows: torch.Tensor, logits: torch.Tensor) -> Assessment:
     # The network differs a little from its guesses, and the guesses say what that costs.
     studied, places = verdict.rows.sort()
-    guesses = verdict.probabilities[places[torch.searchsorted(studied, rows)]]
+    is_studied = torch.isin(rows, studied)
+    guesses, logits = verdict.probabilities[places[torch.searchsorted(studied, rows[is_studied])]], logits[is_studied]
     cost = float((guesses.amax(1) - guesses.gather(1, logits.argmax(1, keepdim=True))[:, 0]).mean())
     checked = verdict.rows[verdict.checked]
     own = ~torch.isin(checked, trainer.validation.cpu())

@@ -95,7 +95,7 @@ def predict(
 
 
 @app.command()
-@with_groups(but=("id_column",))
+@with_groups()
 def evaluate(
     run: options.Run,
     data: options.Data,
@@ -136,7 +136,7 @@ def select(
 
 
 @app.command()
-@with_groups(but=("id_column", "method", "selector", "minutes", "seed"))
+@with_groups(but=("method", "selector", "minutes", "seed"))
 def compare(
     data: options.Data,
     *,

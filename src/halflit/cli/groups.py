@@ -22,12 +22,16 @@ class ReadingOptions:
     columns: options.Columns = None
     decimal: options.Decimal = None
     missing_label: options.MissingLabel = None
+    no_header: options.NoHeader = False
+    media: options.Media = None
 
     def layout(self) -> "Layout":
         from halflit.data import Layout
 
         columns = options.split_names(self.columns) if self.columns else None
-        return Layout(self.label, self.id_column, columns, self.missing_label, self.decimal)
+        return Layout(
+            self.label, self.id_column, columns, self.missing_label, self.decimal, self.no_header or None, self.media
+        )
 
 
 @dataclass(frozen=True)

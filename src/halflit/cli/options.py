@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A table (CSV, xlsx, Parquet, JSON Lines), a folder, or .npz.")]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A table (CSV, xlsx, Parquet, JSON Lines), a folder, or an array.")
+]
 Run = Annotated[Path, Argument(metavar="RUN", help="The --out folder of `halflit fit`, or its model/ folder.")]
 OutFile = Annotated[Path, Option("--out", metavar="FILE", help="A .csv, .parquet or .jsonl file.")]
 Unlabelled = Annotated[Path | None, Option("--unlabelled", "--unlabeled", help="More rows; their labels are ignored.")]
@@ -16,6 +18,8 @@ Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of label
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids.  [default: id]")]
 Columns = Annotated[str | None, Option(metavar="A,B", help="The columns to learn from.")]
 MissingLabel = Annotated[str | None, Option(metavar="TEXT", help="A label that marks unlabelled rows, beside blanks.")]
+NoHeader = Annotated[bool, Option("--no-header", help="Number the columns from 1. The last is the default label.")]
+Media = Annotated[str | None, Option(metavar="FOLDER", help="Where the files lie that a table names, or none.")]
 Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, where a file does not show it.")]
 
 METHOD_NAMES = (

@@ -2,10 +2,11 @@
 
 import os
 import shlex
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from importlib import import_module
 
@@ -61,21 +62,26 @@ class Bars(Listener):
 
 def resume_command() -> str:
     launcher = "torchrun (its options as before) -m " if "TORCHELASTIC_RUN_ID" in os.environ else ""
-    return launcher + shlex.join(["halflit", *(word for word in sys.argv[1:] if word != "--resume"), "--resume"])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join  # cmd.exe would keep single quotes
+    return launcher + join(["halflit", *(word for word in sys.argv[1:] if word != "--resume"), "--resume"])
 
 
 @contextmanager
 def terminal(if_interrupted: str = "", *, uses_torch: bool = True) -> Iterator[Listener]:
     """A listener for one command. A user's mistake ends in one message and status 2, Ctrl-C or SIGTERM in 130."""
     try:
-        if uses_torch:
-            with deferred_interrupts():  # torch swallows one that lands in its import of NumPy, which is left broken
-                import_module("halflit.classifier")
-        if sys.stderr.isatty():
-            with Progress(console=Console(stderr=True), transient=True, refresh_per_second=2) as progress:
-                yield Bars(progress)
-        else:
-            yield Lines()
+        with ExitStack() as stack:
+            if uses_torch:
+                with deferred_interrupts():  # torch swallows one that lands in its import of NumPy, left broken
+                    import_module("halflit.classifier")
+                from halflit.support.memory import naming_exhaustion
+
+                stack.enter_context(naming_exhaustion())
+            if sys.stderr.isatty():
+                progress = Progress(console=Console(stderr=True), transient=True, refresh_per_second=2)
+                yield Bars(stack.enter_context(progress))
+            else:
+                yield Lines()
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         raise typer.Exit(2) from error

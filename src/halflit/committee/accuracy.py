@@ -48,15 +48,21 @@ def weighted_checks(right: Tensor, classes: Tensor, shares: Tensor) -> tuple[flo
     return float((weights * right).sum()), float(1 / weights.square().sum())
 
 
+def are_typical(guessed: Tensor, guesses: Tensor, level: float) -> bool:
+    """Whether these `guesses` could be a random draw from a pool with the counts in `guessed`."""
+    expected = len(guesses) * guessed / guessed.sum()
+    misfit = float(((guesses.bincount(minlength=len(guessed)) - expected).square() / expected).sum())
+    return bool(misfit < chi2.ppf(level, len(guessed) - 1))
+
+
 def shares_behind(guessed: Tensor, guesses: Tensor, answers: Tensor) -> Tensor:
     """The pool's class shares, from how many of its rows were `guessed` to be of each class, and some checked guesses.
 
     They are those of the checks, if these were guessed like the pool. Otherwise they take a few steps of EM from even
     shares, so that a model that gives every row one class says nothing of them.
     """
-    classes, expected = len(guessed), len(guesses) * guessed / guessed.sum()
-    misfit = float(((guesses.bincount(minlength=classes) - expected).square() / expected).sum())
-    if len(answers) >= FEWEST_TYPICAL and misfit < chi2.ppf(0.95, classes - 1):
+    classes = len(guessed)
+    if len(answers) >= FEWEST_TYPICAL and are_typical(guessed, guesses, 0.95):
         return answers.bincount(minlength=classes) / len(answers)
     confusion = (guesses * classes + answers).bincount(minlength=classes**2).view(classes, classes)
     confusion = confusion + 0.01 * torch.eye(classes)  # a class with no check is taken to be guessed right

@@ -14,6 +14,7 @@ from halflit.neighbours.space import Space
 from halflit.neighbours.view import MAIN, View
 
 MOST_LABELS = 10_000  # that the guessers see; the network learns from all
+FEWEST_STUDIED, STAND_INS = 200, 2000
 STUDIED_ROWS = 20_000  # of the pool; the cost of their graph is quadratic
 
 
@@ -40,6 +41,10 @@ def consult(
     rows = torch.cat([known, pool[torch.randperm(len(pool))[:studied_rows]]])
     kept = _without_copies(vectors := views[MAIN].vectors(rows), labels[known], torch.isin(known, validation))
     rows, known, vectors = rows[kept], known[kept[: len(known)]], vectors if kept.all() else vectors[kept]
+    if len(pool) < min(len(known), FEWEST_STUDIED):  # copies of the labelled rows stand in for a pool
+        copies = (~torch.isin(known, validation)).nonzero()[:, 0]
+        copies = copies[torch.randperm(len(copies))[:STAND_INS]]
+        rows, vectors = torch.cat([rows, rows[copies]]), torch.cat([vectors, vectors[copies]])
     spaces = {
         name: views[name].space(rows, vectors if name == MAIN else views[name].vectors(rows))
         for name in {MAIN, *(member.view for member in members)}

@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from halflit.committee.accuracy import Accuracy, weighted_checks
+from halflit.committee.accuracy import Accuracy, are_typical, weighted_checks
 from halflit.committee.folds import Folds
 from halflit.committee.members import LABELLED_ONLY, Guesser
-from halflit.committee.shares import estimate_shares, likeliest_shares, offsets_for, within_bounds
+from halflit.committee.shares import TYPICAL_LABELS, estimate_shares, likeliest_shares, offsets_for, within_bounds
 from halflit.committee.verdict import Verdict
 from halflit.committee.weights import clean_cut_bonus, prior_weights, weigh
 from halflit.ingredients.calibration import sharpness_for
@@ -18,7 +18,7 @@ from halflit.neighbours.view import MAIN
 
 PROBE_ROWS = 2000  # of the pool, on which the draws are compared
 CONFIDENCE, SHARPNESS = 0.8, 1.2  # each guesser is scaled to this mean confidence, and their sum by this factor
-FEWEST_CHECKS = 4
+FEWEST_CHECKS, TESTED_CHECKS = 4, 500  # more would find the probe itself untypical
 LEAST_CHECKED = 0.5  # the share of the pool whose classes need a check, for an estimate
 
 
@@ -39,6 +39,10 @@ class _Panel(NamedTuple):
     def shares(self, space: Space, linear: Tensor, pool: Tensor) -> Tensor:
         """Of the classes, from `linear`'s logits for all rows and the committee's for the pool."""
         folds, logits = self.folds, _sum(self.weights, self.logits)
+        guessed = logits[len(folds.labels) :, 1:].argmax(2).flatten().bincount(minlength=pool.shape[1]) + 1
+        checked = _sum(self.weights, self.held_out).argmax(1)[:: len(folds.checked) // TESTED_CHECKS + 1]
+        if folds.per_class >= TYPICAL_LABELS and are_typical(guessed, checked, 0.999):
+            return folds.counts / folds.counts.sum()  # many labels that were drawn at random
         shares = estimate_shares(space, folds, linear, pool)
         if len(folds.checked):
             right = _sum(self.weights, self.held_out).argmax(1) == folds.answers

@@ -20,7 +20,7 @@ def read_samples(file: File, rate: int | None) -> np.ndarray:
             limits.require_within(limits.SAMPLES, frames * sound.channels, "it", "samples")
             samples = sound.read(frames, "float32", always_2d=True)
     except soundfile.LibsndfileError as error:
-        raise ValueError("empty, or not audio in a supported format") from error
+        raise ValueError("empty, or not audio in a supported format; convert M4A and AAC to WAV or FLAC") from error
     if not len(samples) or not np.isfinite(samples).all():
         raise ValueError("it holds no sound")
     if rate in (None, own_rate):

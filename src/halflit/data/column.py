@@ -14,8 +14,8 @@ class Column:
         self.cells, self.name, self.is_numeric = cells, str(cells.name), pd.api.types.is_numeric_dtype(cells)
 
     @cached_property
-    def is_blank(self) -> pd.Series:
-        return is_blank(self.cells)
+    def is_blank(self) -> np.ndarray:
+        return pd.isna(self.cells.to_numpy()) if self.is_numeric else is_blank(self.cells).to_numpy(bool)
 
     @cached_property
     def sample(self) -> pd.Series:

@@ -1,15 +1,16 @@
 """The whole input of a run. Files and Python both come through here, so they follow the same rules."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from halflit.data.column import Column, columns_of
-from halflit.data.examples import Layout
-from halflit.data.frames import as_frame, find_column, holds_files
-from halflit.data.labels import class_key, class_numbers, label_text, refuse_placeholders
+from halflit.data.examples import Examples, Layout
+from halflit.data.frames import as_frame, detached, find_column, holds_files
+from halflit.data.label_checks import refuse_doubtful_classes, refuse_placeholders
+from halflit.data.labels import class_key, class_numbers, label_text
 from halflit.data.leaks import without_leaks
 from halflit.data.table import chosen_columns
 from halflit.errors import InputError, first_few
@@ -29,24 +30,18 @@ class Dataset:
 
     @classmethod
     def of(
-        cls,
-        X: Any,
-        y: Any,
-        validation: tuple[Any, Any] | None,
-        layout: Layout,
-        listener: Listener,
-        ids: np.ndarray | None = None,
-        id_column: str | None = None,
+        cls, X: Any, y: Any, validation: Any, layout: Layout, listener: Listener, file: Examples | None = None
     ) -> Self:
-        """A file's reader has taken out its `id_column`, and gives the `ids`."""
-        classes, labels = _numbered(X, y, layout, listener)
-        if layout.missing_label is None and (labels >= 0).all():
-            refuse_placeholders(classes)
-        if ids is not None and all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in classes):  # as numbers are sorted
+        """`validation` is another X and y, or None. `file` is what X and y were read from."""
+        classes, labels = _numbered(X := detached(X), y, layout, listener)
+        if layout.missing_label is None:
+            refuse_placeholders(classes, labels[: len(labels) - (file.appended if file else 0)])
+        refuse_doubtful_classes(classes, labels)
+        layout = replace(layout.knowing(classes), media=None)
+        ids, id_column = (file.ids, file.id_column) if file else (np.arange(len(labels)), None)
+        if file and all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in classes):  # as numbers are sorted
             order = classes.astype(int).argsort(kind="stable")
             classes, labels = classes[order], np.append(order.argsort(), -1)[labels]
-        if len(classes) == 1:
-            raise InputError(f"The labels hold only one class, {str(classes[0])!r}. Label rows of at least two.")
         frame = as_frame(X)
         columns = {} if frame is None else columns_of(frame[chosen_columns("X", frame, layout, None, listener)])
         if frame is not None and not layout.inputs:
@@ -54,15 +49,17 @@ class Dataset:
             if len(columns) > 1 and (name := find_column(frame, "id")) and not holds_files(frame[name]):
                 id_column = id_column or name
         _announce(classes, labels, listener)
-        checks = (validation[0], _numbered_like(classes, *validation, layout, listener)) if validation else None
-        ids = np.arange(len(labels)) if ids is None else ids
+        checks = validation and (
+            detached(validation[0]),
+            _numbered_like(classes, validation[0], validation[1], layout, listener),
+        )
         return cls(X if frame is None else frame, columns, id_column, classes, labels, ids, layout, checks)
 
 
 def _numbered(X: Any, y: Any, layout: Layout, listener: Listener) -> tuple[np.ndarray, np.ndarray]:
     if y is None:
         raise InputError("Classifier requires y to be passed, but the target y is None.")
-    classes, labels = class_numbers(y, layout.missing_label, listener)
+    classes, labels = class_numbers(detached(y), layout.missing_label, listener)
     rows = X.shape[0] if hasattr(X, "shape") else len(X if hasattr(X, "__len__") else np.asarray(X))
     if rows != len(labels):
         raise InputError(f"X has {rows} rows, but y has {len(labels)}. Mark unlabelled rows with None or -1.")

@@ -1,5 +1,6 @@
 """The rows of one file or folder, whatever its form."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +11,7 @@ import pandas as pd
 from halflit.data.column import columns_of
 from halflit.data.frames import NAMELESS, objects
 from halflit.data.kinds import kinds_in
-from halflit.data.labels import class_numbers
+from halflit.data.labels import class_numbers, label_text
 from halflit.data.leaks import without_leaks
 from halflit.data.matching import columns_like
 from halflit.errors import InputError, first_few
@@ -26,6 +27,12 @@ class Layout:
     inputs: tuple[str, ...] | None = None
     missing_label: str | None = None
     decimal: str | None = None  # the mark, where the file does not show it
+    no_header: bool | None = None
+    media: str | None = None  # the folder of the files that a table names, or "none"
+
+    def knowing(self, classes: Iterable[Any]) -> Self:
+        """For other data, in which a class -1 would pass for the mark of an unlabelled row."""
+        return replace(self, missing_label=self.missing_label or "") if "-1" in map(label_text, classes) else self
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Examples:
     why_unlabelled: str  # how labels are given in this form, for the message when there are none
     layout: Layout = Layout()
     id_column: str | None = None  # which was taken out of `inputs`
+    appended: int = 0  # the last rows, which came from --unlabelled
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -48,6 +56,11 @@ class Examples:
     @property
     def columns(self) -> list[str]:
         return list(getattr(self.inputs, "columns", ()))
+
+    @property
+    def words(self) -> list[str]:
+        """The columns that do not hold plain numbers."""
+        return list(self.inputs.select_dtypes(exclude="number")) if isinstance(self.inputs, pd.DataFrame) else []
 
     def take(self, rows: Any) -> Self:
         return replace(self, inputs=take_rows(self.inputs, rows), labels=self.labels[rows], ids=self.ids[rows])
@@ -78,6 +91,7 @@ class Examples:
             else _end_to_end(self.inputs, more),
             labels=np.concatenate([self.labels, np.full(len(pool), None)]),
             ids=np.concatenate([self.ids, ids]),
+            appended=len(pool),
         )
 
     def _without_labels_of(self, pool: Self) -> Self:

@@ -29,6 +29,13 @@ def nameless(items: list[Any]) -> pd.DataFrame:
     return pd.DataFrame({NAMELESS: pd.Series(objects(items), dtype=object)})
 
 
+def detached(X: Any) -> Any:
+    """A tensor as an array, though it be on a device or need gradients. Anything else stays as it is."""
+    if hasattr(X, "detach"):
+        return (X.float() if X.is_floating_point() and X.element_size() < 4 else X).detach().cpu().numpy()
+    return X
+
+
 def is_image_array(X: Any) -> bool:
     return len(getattr(X, "shape", ())) > 2
 
@@ -42,7 +49,7 @@ def as_frame(X: Any, *, images_too: bool = False) -> pd.DataFrame | None:
         frame = X.set_axis(list(map(str, X.columns)), axis=1).reset_index(drop=True)
         check_table(frame, "X")
         return frame
-    if isinstance(X, str | bytes | os.PathLike):
+    if isinstance(X, str | bytes | os.PathLike | Image.Image):
         raise InputError(f"X must hold many rows. Give a list, such as [{X!r:.40}].")
     is_numeric = len(getattr(X, "shape", ())) > 1 and getattr(X.dtype, "kind", "f") not in "OU"
     if is_numeric or not hasattr(X, "__iter__"):
@@ -78,7 +85,8 @@ def find_column(frame: pd.DataFrame, wanted: str) -> str | None:
     """The column of this name, or else the first that differs only in case or spacing."""
     if wanted in frame.columns:
         return wanted
-    return next((name for name in frame.columns if name_key(name) == name_key(wanted)), None)
+    key = name_key(wanted)
+    return next((name for name in frame.columns if name_key(name) == key), None)
 
 
 def check_table(frame: pd.DataFrame, source: str) -> None:
@@ -98,7 +106,7 @@ def is_blank(cells: pd.Series) -> pd.Series:
     )
 
 
-def sample_of(cells: pd.Series, size: int = SAMPLE, blank: pd.Series | None = None) -> pd.Series:
+def sample_of(cells: pd.Series, size: int = SAMPLE, blank: np.ndarray | None = None) -> pd.Series:
     """Cells that are not blank. The draw is random, since rows may come in a pattern."""
     present = np.flatnonzero(~(is_blank(cells) if blank is None else blank))
     return cells.iloc[present if len(present) <= size else present[_draw(len(present), size)]]

@@ -29,18 +29,17 @@ MOST_CATEGORIES = 50  # among cells of several words
 
 def kind_of(column: Column, *, alone: bool = False, keep_ids: bool = False) -> Kind:
     """A column that is `alone` in its table is never taken for ids, and its words are text."""
-    cells, sample = column.cells, column.sample
-    if not len(sample):
+    cells = column.cells
+    if column.is_blank.all():
         return "constant"
-    if not column.is_numeric:
-        if _names_files(sample, alone):
-            return medium_of(as_files(sample.iloc[:20]))
-        if all(_is_vector(cell) for cell in sample):
-            return "vector" if any(map(len, sample)) else "constant"
     if pd.api.types.is_bool_dtype(cells):
         return "category" if cells.nunique(dropna=False) > 1 else "constant"
     if column.is_numeric:
         return _kind_of_numbers(column, alone or keep_ids)
+    if _names_files(sample := column.sample, alone):
+        return medium_of(as_files(sample.iloc[:20]))
+    if all(_is_vector(cell) for cell in sample):
+        return "vector" if any(map(len, sample)) else "constant"
     if pd.api.types.is_datetime64_any_dtype(cells) or (cells.name != NAMELESS and look_like_dates(sample)):
         return "date" if cells.nunique() > 1 else "constant"
     if cells.name != NAMELESS and not isinstance(cells.dtype, pd.CategoricalDtype):
@@ -113,7 +112,7 @@ def _kind_of_numbers(column: Column, keep_ids: bool) -> Kind:
     distinct = len(pd.unique(present))
     counts_up = np.mean(np.diff(present) == 1) > 0.95 and distinct >= len(present) / 4  # it may start again in a pool
     packed = np.ptp(present) < (10 if (np.diff(present) > 0).all() else 2) * len(present)  # a filter leaves gaps
-    long_codes = present.min() >= 1e7 and len(str(int(present.min()))) == len(str(int(present.max()))) != 10
+    long_codes = present.min() >= 1e10 and len(str(int(present.min()))) == len(str(int(present.max())))
     if counts_up or (distinct == len(present) and (packed or long_codes or SERIAL_NAME.search(column.name))):
         return "id"
     if ID_NAME.search(column.name):  # ids that repeat, as of shops, are codes with no order
@@ -129,5 +128,12 @@ def _kind_of_words(column: Column, sample: pd.Series) -> Kind:
     unspaced = sample.str.count("[\u0e00-\u0eff\u1000-\u17ff\u3040-\u9fff]")  # scripts without spaces between words
     words = (sample.str.count(r"\s+") + 1 + unspaced / 2).mean()
     if distinct > 0.9 * present and present >= FEWEST_IDS:
-        return "id" if words < 1.2 or ID_NAME.search(column.name) else "text"
+        return "id" if ID_NAME.search(column.name) or (words < 1.2 and not _share_words(sample)) else "text"
     return "text" if words >= 6 or (words >= 3 and distinct > min(MOST_CATEGORIES, present / 2)) else "category"
+
+
+def _share_words(sample: pd.Series) -> bool:
+    """Whether most cells hold one of several words that repeat, as `FUELSTOP*1234` does. An id has one or none."""
+    counts = sample.str.extract(r"([^\W\d_]{4,})")[0].value_counts()
+    repeated = counts[counts > 1]
+    return len(repeated) > 1 and 2 * repeated.sum() > len(sample) and not holds_files(sample)

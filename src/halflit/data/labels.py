@@ -3,8 +3,6 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from halflit.data.frames import objects
 from halflit.errors import InputError, first_few
 from halflit.progress import SILENT, Listener
 
-PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-1"}
+UNLABELLED = re.compile(r"unlabell?ed([ _-]?\w+)?|unsup(ervised)?")
 
 
 def label_text(value: Any) -> str | None:
@@ -33,13 +31,13 @@ def spelling_key(label: str) -> str:
 
 def class_key(label: Any) -> str:
     """Equal for all labels of one class, whatever their type."""
-    return spelling_key(label_text(label) or "")
+    return spelling_key(_bare(label_text(label) or ""))
 
 
 def typed_labels(cells: np.ndarray, missing_label: str | None) -> np.ndarray:
     """A file's cells as text, and None for unlabelled rows."""
     rows, distinct = pd.factorize(cells)
-    texts = [None if class_key(cell) == class_key(missing_label) else label_text(cell) for cell in distinct]
+    texts = [label_text(cell) if _is_class(class_key(cell), missing_label) else None for cell in distinct]
     return objects([*texts, None])[rows]
 
 
@@ -54,11 +52,19 @@ def class_numbers(y: Any, missing_label: Any = None, listener: Listener = SILENT
     if values.dtype.kind in "OS":
         values = objects([None if value is None else _plain(value) for value in values])
     numbers, distinct = pd.factorize(values)  # None and NaN become -1
-    counts, missing = np.bincount(numbers + 1, minlength=1)[1:].tolist(), class_key(missing_label)
+    blanks, *counts = np.bincount(numbers + 1, minlength=1).tolist()
+    top = np.iinfo(values.dtype).max if values.dtype.kind == "u" and missing_label is None else None
+    if top and 2 * (values == top).sum() > len(values):
+        raise InputError(
+            f"Most labels are {top}, which is -1 as {values.dtype}. If that marks unlabelled rows, add "
+            f"--missing-label={top}. If it is a class, add --missing-label=''. In Python, that is missing_label."
+        )
     spellings: dict[str, Counter[Any]] = defaultdict(Counter)
-    keys = ["" if _marks_unlabelled(value) else class_key(value) for value in distinct.tolist()]
+    keys = [class_key(value) for value in distinct.tolist()]
+    if not blanks and "" not in keys and missing_label != "":  # then the number -1 marks them, as in scikit-learn
+        keys = ["" if value == -1 else key for key, value in zip(keys, distinct.tolist(), strict=True)]
     for key, value, count in zip(keys, distinct.tolist(), counts, strict=True):
-        if key not in ("", missing):
+        if _is_class(key, missing_label):
             spellings[key][value] = count
     found = [value for counter in spellings.values() for value in counter]
     if len({isinstance(value, str) for value in found}) > 1:
@@ -72,15 +78,6 @@ def class_numbers(y: Any, missing_label: Any = None, listener: Listener = SILENT
     return classes, np.array([number_of.get(key, -1) for key in [*keys, ""]])[numbers]
 
 
-def refuse_placeholders(classes: Iterable[Any]) -> None:
-    """Where no label is blank, `NA` may be a class or may mark the unlabelled rows."""
-    if found := [str(name) for name in classes if isinstance(name, str) and class_key(name) in PLACEHOLDERS]:
-        raise InputError(
-            f"The data has no blank labels, but some are {found[0]!r}. If that marks unlabelled rows, add "
-            f"--missing-label={found[0]!r}. If it is a class, add --missing-label=''. In Python, that is missing_label."
-        )
-
-
 def _class_name(spellings: Counter[Any], listener: Listener) -> Any:
     """A label that is always given in one way stays as it is, so that predictions equal it."""
     if len(spellings) == 1:
@@ -88,9 +85,9 @@ def _class_name(spellings: Counter[Any], listener: Listener) -> Any:
     texts: Counter[str | None] = Counter()
     for value, count in spellings.items():
         texts[label_text(value)] += count
-    name = texts.most_common(1)[0][0]
+    name = max(texts, key=lambda text: (text == _bare(text or ""), texts[text]))
     if len(texts) > 1:
-        listener.notice(f"The labels {first_few(map(repr, texts))} are read as one class, {name!r}.")
+        listener.warn(f"The labels {first_few(map(repr, texts))} are read as one class, {name!r}.")
     return name
 
 
@@ -99,8 +96,13 @@ def _plain(value: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def _marks_unlabelled(value: Any) -> bool:
-    return not value.strip() if isinstance(value, str) else isinstance(value, Real) and value == -1
+def _is_class(key: str, missing_label: Any) -> bool:
+    return key not in ("", class_key(missing_label)) and not UNLABELLED.fullmatch(key)
+
+
+def _bare(text: str) -> str:
+    """Without quotes around it, a spreadsheet's apostrophe before it, or a stop after it."""
+    return re.sub(r"^'(?=.)|(?<=\w)[.,;]$", "", re.sub(r"^(['\"])(.+)\1$", r"\2", text))
 
 
 def hide_labels(labels: np.ndarray, per_class: int, seed: int) -> np.ndarray:

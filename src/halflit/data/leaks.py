@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from halflit.data.column import Column
 from halflit.data.frames import holds_files, name_key
@@ -13,6 +14,8 @@ from halflit.errors import first_few
 from halflit.progress import SILENT, Listener
 
 FEWEST_UNLABELLED = 10  # fewer cells than this may all be blank by chance
+POOL_ROWS = 5000
+RARE, BY_CHANCE = 0.1, 0.001
 
 
 def without_leaks(
@@ -20,21 +23,46 @@ def without_leaks(
 ) -> dict[str, Column]:
     """`labels` has a class number or -1 for each row, and `label` is the name of their column."""
     known, kept = labels >= 0, dict(columns)
-    has_pool = (~known).sum() >= FEWEST_UNLABELLED
+    pool = np.flatnonzero(~known)
+    rows = np.concatenate([np.flatnonzero(known), pool[:: len(pool) // POOL_ROWS + 1]])
     signs = {
         "they repeat the label": lambda column: (
             _is_named_after(column.name, label) and _pairs_off(column.cells[known], labels[known])
         ),
         "only labelled rows fill them in": lambda column: (
-            has_pool and column.is_blank.to_numpy()[~known].all() and not column.is_blank.all()
+            len(pool) >= FEWEST_UNLABELLED
+            and not column.is_blank.all()
+            and (column.is_blank[pool].all() or _stands_out(_codes(column, rows), labels[rows]))
         ),
     }
     for why, shows in signs.items():
         names = [name for name, column in kept.items() if shows(column) and not holds_files(column.cells)]
         if 0 < len(names) < len(kept):
-            listener.notice(f"Columns left out, as {why}: {first_few(names)}. Naming them in --columns keeps them.")
+            listener.warn(f"Columns left out, as {why}: {first_few(names)}. Naming them in --columns keeps them.")
             kept = {name: column for name, column in kept.items() if name not in names}
     return kept
+
+
+def _codes(column: Column, rows: np.ndarray) -> np.ndarray:
+    """Equal for equal numbers or words. Of other cells, only whether they are blank."""
+    if column.is_numeric:
+        codes = column.numbers[0][rows]
+    else:
+        codes = pd.factorize(texts(column.cells.iloc[rows]))[0] if isinstance(column.sample.iloc[0], str) else 0
+    return np.where(column.is_blank[rows], np.inf, codes)
+
+
+def _stands_out(codes: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether nearly all the pool has one value, and every class has others far more often.
+
+    The pool is a mixture of the classes, so a true feature cannot do that, though it be the mark of a rare class.
+    """
+    known, pool = labels >= 0, np.sort(codes[labels < 0])
+    differs = codes != pool[len(pool) // 2]
+    if (rate := (differs[~known].sum() + 1) / (len(pool) + 1)) > RARE:
+        return False
+    counts, sizes = np.bincount(labels[known], differs[known]), np.bincount(labels[known])
+    return bool(((counts > 5 * rate * sizes) & (bdtrc(counts - 1, sizes, rate) < BY_CHANCE)).all())
 
 
 def _is_named_after(name: str, label: str) -> bool:

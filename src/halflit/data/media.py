@@ -11,15 +11,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import Image
 
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
+register_heif_opener()
+
 Medium = Literal["image", "audio", "text"]
 Content = Path | bytes | np.ndarray | Image.Image
 
-# HEIC and M4A cannot be decoded, but a person who has them should be told of each file.
+# M4A cannot be decoded, but a person who has them should be told of each file.
 SUFFIXES: dict[Medium, str] = {
     "image": "png jpg jpeg jfif webp bmp gif tif tiff pgm ppm pbm avif heic heif",
     "audio": "wav flac ogg oga opus mp3 aif aiff au caf m4a aac",
@@ -27,7 +30,7 @@ SUFFIXES: dict[Medium, str] = {
 }
 MEDIA = {suffix: medium for medium, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
 # Pillow can open more, some of them by running other programs.
-IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
+IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
 PLURALS = {"text": "texts", "image": "images", "audio": "sounds"}
 
 
@@ -115,7 +118,7 @@ def refuse_unreadable(labelled: dict[int, str]) -> None:
 
 def name_skipped(unreadable: dict[int, str], listener: Listener) -> None:
     if unreadable:
-        listener.notice(f"Skipped, as unreadable: {first_few(unreadable.values())}.")
+        listener.warn(f"Skipped, as unreadable: {first_few(unreadable.values())}.")
 
 
 def opened(content: Content) -> Any:

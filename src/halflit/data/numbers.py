@@ -18,6 +18,7 @@ CLOCK = r"^(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([AaPp][
 DIVISORS = {"%": 100, "k": 1e-3, "K": 1e-3, "M": 1e-6, "B": 1e-9, "bn": 1e-9}
 _AFTER = "(?:[eE][+-]?[0-9]+)?[ \xa0]?(?:[%$€£¥₹]|[A-Za-z°µ/]{1,4})?[)\\-]?"
 _GAPS = " \xa0\u202f'\u2019"
+NO_CELLS = pd.Series([], dtype=object)
 MARKS = {".": ",", ",": "."}  # each decimal mark, and the mark for thousands that goes with it
 
 
@@ -32,7 +33,7 @@ def with_decimal_points(source: Path, table: pd.DataFrame, usual: str | None) ->
     A cell such as `1,234` follows the other cells of its column, or else the other columns, or else the `usual` mark.
     The mark that the file's cells showed is returned too.
     """
-    typed = {name: _typed(table[name]) for name in table}
+    typed = {name: _typed(table[name]) for name in table.select_dtypes(exclude="number")}
     fits = {name: _fit_of(cells) for name, cells in typed.items()}
     marked = {name: fit for name, fit in fits.items() if (fit.any(axis=1) & typed[name].str.contains(r"\D")).any()}
     numeric = [name for name, fit in marked.items() if 2 * fit.any(axis=1).sum() > (typed[name] != "").sum()]
@@ -59,7 +60,7 @@ def as_numbers(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Float64 with NaN for what is missing, and the cells that are neither numbers nor missing."""
     cells = cells.dt.total_seconds() if pd.api.types.is_timedelta64_dtype(cells) else cells
     if pd.api.types.is_numeric_dtype(cells):
-        return finite(cells.to_numpy(np.float64, na_value=np.nan)), cells[:0]
+        return finite(cells.to_numpy(np.float64, na_value=np.nan)), NO_CELLS
     written = texts(cells)
     if written.str.contains(f"[,{_GAPS}][0-9]").any():  # text that no reader has rewritten, as in a DataFrame
         written = _with_points(written, fit := _fit_of(written), _clear_mark(fit) or ".")

@@ -2,88 +2,160 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from halflit.data.examples import Examples, Layout
+from halflit.data.formats.archives import PACKED, unpack
 from halflit.data.formats.delimited import read_delimited
 from halflit.data.formats.folder import list_files, read_folder
+from halflit.data.formats.lines import read_lines
 from halflit.data.formats.npz import read_npz
 from halflit.data.formats.parquet import read_parquet
 from halflit.data.formats.records import read_records
 from halflit.data.formats.workbook import read_workbook
-from halflit.data.labels import typed_labels
-from halflit.data.media import medium_by_name
+from halflit.data.frames import NAMELESS, objects
+from halflit.data.labels import UNLABELLED, typed_labels
+from halflit.data.media import File, medium_by_name
 from halflit.data.numbers import with_decimal_points
 from halflit.data.table import as_examples
 from halflit.errors import InputError
 from halflit.progress import SILENT, Listener
 
 DEFAULT_LAYOUT = Layout()
-TRAINING, HELD_OUT = {"train", "training"}, {"test", "testing", "val", "valid", "validation"}
-PARQUET = (".parquet", ".pq")
+TRAINING, HELD_OUT = "train(ing)?(set|data)?", "(test(ing)?|val|valid|validation)(set|data)?"
+PARQUET, DELIMITED = (".parquet", ".pq"), (".csv", ".tsv", ".tab", ".data", ".txt")
+WORKBOOKS, RECORDS = (".xlsx", ".xlsm", ".xls", ".ods"), (".jsonl", ".ndjson", ".json")
+
+
+@dataclass(frozen=True)
+class _Request:
+    layout: Layout
+    listener: Listener
+    expected: Collection[str]
+    words: Collection[str]
 
 
 def read(
-    path: Path, layout: Layout = DEFAULT_LAYOUT, listener: Listener = SILENT, expected: Collection[str] = ()
+    path: Path,
+    layout: Layout = DEFAULT_LAYOUT,
+    listener: Listener = SILENT,
+    expected: Collection[str] = (),
+    words: Collection[str] = (),
 ) -> Examples:
-    """`expected` has the columns of the training data, where `path` is not that. They help to find a table's header."""
+    """Where `path` is not the training data, `expected` has its columns, and `words` those that are not numbers."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    names = [layout.label or "label", layout.id or "id", *(layout.inputs or ()), *filter(None, expected)]
     try:
-        examples = _read_folder(path, layout, listener) if path.is_dir() else _read_file(path, layout, names, listener)
+        examples = _read_path(path, path, _Request(layout, listener, expected, words))
     except FileNotFoundError as error:
         raise InputError(f"{error.filename or path} is no longer there. Put it back, and run again.") from error
     if not len(examples):
         raise InputError(f"{path} has no rows.")
-    layout = replace(layout, decimal=layout.decimal or examples.layout.decimal)
+    layout = replace(
+        layout, decimal=layout.decimal or examples.layout.decimal, label=examples.layout.label or layout.label
+    )
     return replace(examples, labels=typed_labels(examples.labels, layout.missing_label), layout=layout)
 
 
-def _read_folder(path: Path, layout: Layout, listener: Listener) -> Examples:
-    files = list_files(path)
+def _read_path(path: Path, origin: Path, request: _Request) -> Examples:
+    """Paths in a table's cells are relative to its `origin`."""
+    if path.is_dir():
+        return _read_folder(path, request)
+    if path.suffix.lower() in PACKED:
+        return replace(_read_path(unpack(path), origin, request), source=origin)
+    return _read_file(path, origin, request)
+
+
+def _read_folder(path: Path, request: _Request) -> Examples:
+    files, listener = list_files(path), request.listener
+    media = [name for name in files if medium_by_name(name)]
     shards = sorted((name for name in files if name.lower().endswith(PARQUET)), key=_natural_order)
     # Shards may have a picture or a note beside them, and a folder of classes may have a table about them.
-    if shards and sum("/" in name and bool(medium_by_name(name)) for name in files) <= 1:
+    if shards and sum("/" in name for name in media) <= 1:
         _refuse_mixed_splits(path, shards)
-        return as_examples(path, *read_parquet(path, [path / name for name in shards]), layout, listener)
-    subfolders = {name.partition("/")[0] for name in files if "/" in name}
-    _refuse_mixed_splits(path, [name for name in subfolders if name.lower() in TRAINING | HELD_OUT])
+        return _as_examples(path, *read_parquet(path, [path / name for name in shards]), request)
+    subfolders, parents = ({name.partition("/")[0] for name in media if name.count("/") >= depth} for depth in (1, 2))
+    plain = (name for name in subfolders if re.fullmatch(f"{TRAINING}|{HELD_OUT}", re.sub(r"[\W_]", "", name.lower())))
+    _refuse_mixed_splits(path, [*parents, *plain])
+    if sum(not UNLABELLED.fullmatch(name.lower()) for name in subfolders) < 2:
+        for table in filter(_is_table, files):
+            if labels := _labels_in(path / table, request):
+                listener.notice(f"The labels are those in {path / table}.")
+                examples = read_folder(path, [name for name in files if name != table], listener)
+                paths = (file.content for file in examples.inputs[NAMELESS])
+                return replace(examples, labels=objects(list(map(labels.get, paths))))
+    if len(subfolders) == len(parents) == 1 and not request.expected and sum("/" not in name for name in media) < 2:
+        listener.notice(f"Reading {path / min(parents)}, which holds all the files.")
+        return _read_folder(path / min(parents), request)
     return read_folder(path, files, listener)
 
 
-def _read_file(path: Path, layout: Layout, expected: list[str], listener: Listener) -> Examples:
+def _is_table(name: str) -> bool:
+    suffixes = (*DELIMITED, *WORKBOOKS, *RECORDS, *PARQUET)
+    return "/" not in name and name.lower().endswith(suffixes) and not medium_by_name(name)
+
+
+def _labels_in(table: Path, request: _Request) -> dict[Any, Any]:
+    """By the path of each file that it labels. A folder may hold a table of anything else, too."""
+    with suppress(InputError):
+        found = _read_file(
+            table, table, replace(request, listener=SILENT, expected=(), layout=replace(request.layout, inputs=None))
+        )
+        for name in found.columns:
+            files = zip(found.inputs[name], found.labels, strict=True)
+            if labels := {file.content: label for file, label in files if isinstance(file, File) and label is not None}:
+                return labels
+    return {}
+
+
+def _read_file(path: Path, origin: Path, request: _Request) -> Examples:
+    layout, listener = request.layout, request.listener
+    roles = [layout.label or "label", layout.id or "id"]
+    names = [*roles, *(layout.inputs or ()), *filter(None, request.expected)]
     usual_mark: str | None = "."
-    match path.suffix.lower():
-        case ".npz":
-            return read_npz(path, layout)
-        case suffix if suffix in PARQUET:
-            return as_examples(path, *read_parquet(path, [path]), layout, listener)
-        case ".csv" | ".tsv" | ".tab":
-            table, delimiter = read_delimited(path, expected, listener)
+    match suffix := path.suffix.lower():
+        case ".npz" | ".npy":
+            return read_npz(path, layout, listener)
+        case _ if suffix in PARQUET:
+            return _as_examples(path, table := read_parquet(path, [path])[0], [origin] * len(table), request)
+        case ".txt" if request.expected and NAMELESS not in request.expected:
+            return read_lines(path, listener)
+        case _ if suffix in DELIMITED and (suffix != ".txt" or not request.expected):
+            table, delimiter = read_delimited(path, names, [*roles, *request.words], layout, listener)
             usual_mark = "." if delimiter == "," else layout.decimal or (None if delimiter == ";" else ".")
-        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
-            table = read_workbook(path, expected, listener)
-        case ".jsonl" | ".ndjson" | ".json":
+        case _ if suffix in WORKBOOKS:
+            table = read_workbook(path, names, listener, no_header=bool(layout.no_header))
+        case _ if suffix in RECORDS:
             table = read_records(path)
         case _ if medium_by_name(path.name):
+            if suffix == ".txt":
+                listener.notice(f"{path} is read as one example. For one text a line, give a table with a header.")
             cure = "It is one example. Give a folder of classes, or a table with a name that ends in .csv or .tsv."
             return replace(read_folder(path.parent, [path.name], listener), source=path, why_unlabelled=cure)
         case _:
             raise InputError(
-                f"{path} is not a form that halflit reads. Give a folder, or a .csv, .tsv, .xlsx, .parquet, .jsonl or "
-                ".npz file."
+                f"{origin} is not a form that halflit reads. Give a folder, or a .csv, .tsv, .xlsx, .parquet, .jsonl, "
+                ".txt, .npz or .npy file, which may be compressed."
             )
-    examples = as_examples(path, table, [path] * len(table), layout, listener)
+    if layout.no_header and not layout.label and not request.expected:
+        request = replace(request, layout=replace(layout, label=table.columns[-1]))
+    examples = _as_examples(path, table, [origin] * len(table), request)
     inputs, shown = with_decimal_points(path, examples.inputs, usual_mark)
-    return replace(examples, inputs=inputs, layout=Layout(decimal=shown))
+    return replace(examples, inputs=inputs, layout=Layout(request.layout.label, decimal=shown))
+
+
+def _as_examples(path: Path, table: Any, origins: list[Path], request: _Request) -> Examples:
+    return as_examples(path, table, origins, request.layout, request.listener, is_training=not request.expected)
 
 
 def _refuse_mixed_splits(folder: Path, names: list[str]) -> None:
     """Read as one data set, such a folder would train on its test rows, or take `train` for a class."""
     words = {word for name in set(names) for word in re.findall("[a-z]+", name.lower())}
-    if words & TRAINING and (held_out := words & HELD_OUT):
+    training, held_out = ([word for word in words if re.fullmatch(kind, word)] for kind in (TRAINING, HELD_OUT))
+    if training and held_out:
         raise InputError(f"{folder} holds both a training and a {min(held_out)} split. Give just one of them.")
 
 

@@ -16,7 +16,12 @@ def decode_text(content: bytes) -> str:
     import chardet
 
     found = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=ENCODINGS, prefer_superset=True)
-    return content.decode(found["encoding"] or "utf-8")
+    text, as_utf8 = content.decode(found["encoding"] or "utf-8"), content.decode("utf-8", "replace")
+    strays, beyond_ascii = as_utf8.count("\ufffd"), len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
+    if text != as_utf8.removeprefix("\ufeff") and 0 < 4 * strays <= beyond_ascii:  # one stray byte would garble all
+        line = as_utf8.count("\n", 0, as_utf8.index("\ufffd")) + 1
+        raise UnicodeError(f"line {line} is not UTF-8, as the others are")
+    return text
 
 
 def as_text(cell: Any) -> str:

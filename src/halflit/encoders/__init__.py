@@ -15,7 +15,7 @@ from halflit.networks import Architecture, FineTuned
 
 ENCODERS: dict[str, Any] = {encoder.name: encoder for encoder in (Pixels, Spectrogram, Table, Trainable, Vectors)}
 
-__all__ = ["ENCODERS", "EncodedRows", "Encoder", "EncoderChoice", "build_network", "choose_encoder"]
+__all__ = ["ENCODERS", "EncodedRows", "Encoder", "EncoderChoice", "Table", "build_network", "choose_encoder"]
 
 
 def build_network(encoder: Encoder, architecture: Architecture, classes: int) -> nn.Module:

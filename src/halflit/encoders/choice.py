@@ -11,10 +11,11 @@ import torch
 
 from halflit.data import Dataset
 from halflit.data.audio import durations
-from halflit.data.column import columns_of
+from halflit.data.column import Column, columns_of
 from halflit.data.frames import NAMELESS, as_frame, is_image_array, nameless, sample_of
-from halflit.data.images import decode
+from halflit.data.images import decode, have_pages, levels_of
 from halflit.data.kinds import UNUSED, Kind, as_files, kinds_of
+from halflit.data.limits import SECONDS_HEARD
 from halflit.data.media import PLURALS, Medium
 from halflit.encoders.columns import PLAIN, EmbeddingColumn, Words
 from halflit.encoders.encoded import EncodedRows, Encoder
@@ -34,7 +35,8 @@ from halflit.support.settings import Settings, Whole, configure
 
 SMALL_GREY, TINY, SMALL = 48, 16, 112  # pixels a side
 WINDOWS = (2, 5, 10, 30)  # seconds; few, so that adding sounds seldom changes the cache's key
-TUNED_TOKENS = 128
+TUNED_TOKENS, PIECES = 128, 8
+WORDS_A_PIECE = 180  # roughly, for the default encoder
 ROLES = {"number": "numbers", "category": "categories", "date": "dates", "vector": "vectors"} | PLURALS
 LEFT_OUT = {"id": "as they hold row numbers or ids", "constant": "as they never vary"}
 
@@ -47,6 +49,7 @@ class ColumnSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class EmbeddingSettings(Settings):
     input_size: Whole = 0  # tokens, pixels a side or seconds that a pretrained model reads; 0 suits the data
+    pieces: Whole = 0  # of that size, in which a long text is read; 0 suits the run
     precision: Precision = "auto"
 
 
@@ -70,7 +73,7 @@ def choose_encoder(
         _named_snapshots(encoder, {}, finetune)
         return EncoderChoice("vectors", (), lambda listener, device: Vectors.fit(X))
     columns = (configure(ColumnSettings(), settings),) if len(table) > 1 else ()
-    keep_ids = any(part.keep_ids for part in columns)
+    keep_ids = bool(dataset.layout.inputs) or any(part.keep_ids for part in columns)  # a named column is always used
     ids: Any = {dataset.id_column: "id"} if dataset.id_column and not (keep_ids and dataset.id_column in table) else {}
     found = ids | kinds_of({name: table[name] for name in table if name not in ids}, keep_ids=keep_ids)
     kinds = _files_only(found) if encoder == "none" else found
@@ -79,6 +82,8 @@ def choose_encoder(
     if not used:
         raise InputError("No column is left to learn from: each holds ids, or never varies.")
     named = _named_snapshots(encoder, used, finetune)
+    for column, kind in used.items():
+        _announce_unread(table[column], kind, listener)
 
     (name, kind), *others = used.items()
     if not others and not finetune and not named:
@@ -132,8 +137,22 @@ def _announce(kinds: dict[str, Kind], columns: Collection[str], listener: Listen
         names[kinds.get(name)].append(name)
     for kind, found in names.items():
         why = LEFT_OUT.get(kind or "", "as a network from scratch reads one column of files")
-        listener.notice(
+        (listener.notice if kind in (*ROLES, "constant") else listener.warn)(
             f"Columns {f'of {ROLES[kind]}' if kind in ROLES else f'left out, {why}'}: {first_few(found, 30)}."
+        )
+
+
+def _announce_unread(column: Column, kind: Kind, listener: Listener) -> None:
+    if kind not in PLURALS:
+        return
+    sample: list[Any] = [item for item in items_of(column.sample[:100], kind, alone=False)[0] if item]
+    if kind == "image" and have_pages(sample):
+        listener.warn("Some images have several pages or frames, and only the first is read. Save each as a file.")
+    if kind == "audio" and max(durations(sample), default=0) > SECONDS_HEARD:
+        listener.warn(f"Some sounds are long, and only their first {SECONDS_HEARD} seconds are heard.")
+    if kind == "text" and any(len(text.split()) > PIECES * WORDS_A_PIECE for text in sample):
+        listener.warn(
+            f"Some texts are long. A pretrained model reads {PIECES} pieces of each, unless you --set pieces."
         )
 
 
@@ -162,13 +181,16 @@ def _embedder(
 ) -> Embedder:
     sample, _ = items_of(sample_of(cells, 200), medium, alone=False)
     size: int | None
+    own: dict[str, Any] = {}
     match medium:
         case "text":
             default = defaults.ENGLISH if defaults.is_english(filter(None, sample)) else defaults.MULTILINGUAL
             size = TUNED_TOKENS if finetune else None
+            own["pieces"] = 1 if finetune else settings.pieces or (1 if settings.input_size else PIECES)
         case "image":  # enlarging small images further costs four times as much, and shows nothing more
             default, size = defaults.PHOTOS, SMALL if not named and typical_size(sample, 0).max() <= SMALL else None
+            own["levels"] = levels_of(sample)
         case "audio":
             seconds = np.quantile(durations(sample) or [0], 0.9)
             default, size = defaults.SOUNDS, next((window for window in WINDOWS if seconds <= window), None)
-    return Embedder(named or Snapshot.find(default), medium, settings.input_size or size, settings.precision)
+    return Embedder(named or Snapshot.find(default), medium, settings.input_size or size, settings.precision, **own)

@@ -14,7 +14,7 @@ import torch
 from halflit.data.column import Column
 from halflit.data.dates import as_dates, puts_day_first
 from halflit.data.frames import is_blank, objects
-from halflit.data.labels import class_key
+from halflit.data.labels import label_text, spelling_key
 from halflit.data.numbers import finite, texts
 from halflit.encoders.lookup import items_of
 from halflit.encoders.pretrained import Embedder
@@ -51,7 +51,7 @@ class ColumnEncoder(ABC):
             found = f"{len(others):,} of its cells, such as {str(others.iloc[0])[:40]!r},"
             if 2 * len(others) > rows:
                 raise InputError(f"The column {self.name!r} should hold {self.kind}s, but {found} do not.")
-            listener.notice(f"The column {self.name!r} holds {self.kind}s, so {found} count as missing.")
+            listener.warn(f"The column {self.name!r} holds {self.kind}s, so {found} count as missing.")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ class Number(ColumnEncoder):
 
     @classmethod
     def fit(cls, column: Column) -> Self:
-        return cls(column.name, "number", float(np.nan_to_num(pd.Series(column.sampled_numbers[0]).median())))
+        present = (numbers := column.sampled_numbers[0])[~np.isnan(numbers)]
+        return cls(column.name, "number", float(np.median(present)) if len(present) else 0.0)
 
     def read(self, column: Column, context: ReadContext) -> Matrix:
         cells = column.cells
@@ -125,6 +126,10 @@ class Vector(ColumnEncoder):
         vectors, present = np.full((len(cells), self.width), np.nan, np.float32), np.flatnonzero(~is_blank(cells))
         for place, cell in zip(present, cells.to_numpy(object)[present], strict=True):
             vector = _as_vector(cell)
+            if isinstance(cell, str) and "..." in cell:
+                raise InputError(
+                    f"The lists in the column {self.name!r} were cut short with '...'. Save them as Parquet."
+                )
             if vector.size:
                 vectors[place] = vector if vector.shape == (self.width,) else np.inf
         if len(wrong := cells.index[np.isinf(vectors).any(1)]):
@@ -190,7 +195,7 @@ def restore_column(description: dict[str, Any]) -> ColumnEncoder:
 def _category_keys(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each row's place among the distinct cells, and those cells as labels are compared."""
     rows, distinct = pd.factorize(texts(cells))
-    return rows, np.array([class_key(cell) for cell in distinct], dtype=object)
+    return rows, np.array([spelling_key(label_text(cell) or "") for cell in distinct], dtype=object)
 
 
 def _as_vector(cell: Any) -> np.ndarray:

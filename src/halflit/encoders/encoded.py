@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor
 
+from halflit.encoders.pretrained import Embedder
 from halflit.progress import Listener
 from halflit.support.randomness import CPU
 from halflit.support.rows import Rows, collect
@@ -56,6 +57,10 @@ class Encoder(ABC):
     @property
     def column_names(self) -> list[str]:
         """The columns of a table that it reads."""
+        return []
+
+    @property
+    def embedders(self) -> list[Embedder]:
         return []
 
     @abstractmethod

@@ -11,9 +11,10 @@ import torch
 from halflit.data.column import Column
 from halflit.data.frames import NAMELESS, as_frame, is_image_array
 from halflit.data.media import refuse_unreadable
-from halflit.encoders.columns import ColumnEncoder, ReadContext, restore_column
+from halflit.encoders.columns import ColumnEncoder, EmbeddingColumn, ReadContext, restore_column
 from halflit.encoders.encoded import EncodedRows, Encoder, Piece
 from halflit.encoders.lookup import needed_columns
+from halflit.encoders.pretrained import Embedder
 from halflit.encoders.vectors import Matrix, Vectors
 from halflit.errors import InputError
 from halflit.progress import Listener
@@ -59,6 +60,10 @@ class Table(Encoder):
     @property
     def column_names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def embedders(self) -> list[Embedder]:
+        return [column.embedder for column in self.columns if isinstance(column, EmbeddingColumn)]
 
     def stream(self, X: Any, listener: Listener, device: torch.device = CPU) -> Iterator[Piece]:
         context = ReadContext(device, listener, len(self.columns) == 1, {})

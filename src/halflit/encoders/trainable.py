@@ -48,6 +48,10 @@ class Trainable(Encoder):
     def column_names(self) -> list[str]:
         return [self.column]
 
+    @property
+    def embedders(self) -> list[Embedder]:
+        return [self.embedder]
+
     def stream(self, X: Any, listener: Listener, device: torch.device = CPU) -> Iterator[Piece]:
         medium = self.embedder.medium
         items, unreadable = items_of(only_column(X, self.column, medium), medium, alone=True)

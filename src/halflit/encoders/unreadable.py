@@ -34,8 +34,8 @@ def unreadable_in(frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> dict[int, s
         items, unreadable = items_of(frame[name], kind, alone=len(kinds) == 1) if kind in PLURALS else ([], {})
         present = {row: item for row, item in enumerate(items) if item}
         if kind == "image":
-            places = list(present)
-            unreadable = {places[place]: reason for place, reason in decode(list(present.values()), (8, 8))[1].items()}
+            places, failures = list(present), decode(list(present.values()), (8, 8), levels=(0, 1))[1]
+            unreadable = {places[place]: reason for place, reason in failures.items()}
         for row, file in present.items() if kind == "audio" else ():
             try:
                 read_samples(file, None)

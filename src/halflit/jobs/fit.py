@@ -7,12 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from halflit import ranks
 from halflit.data import Dataset, Examples
-from halflit.data.examples import take_rows
 from halflit.errors import InputError
 from halflit.jobs.apply import score
 from halflit.jobs.sources import Sources
@@ -22,7 +20,7 @@ from halflit.report.folder import CHECKPOINT, claim, is_finished, write_run
 from halflit.runs import Model, Run, stages
 from halflit.runs.features import encode
 from halflit.runs.fingerprint import fingerprint, in_stored_order, require_same
-from halflit.runs.run import SUMMARY
+from halflit.runs.run import SUMMARY, trained_on
 from halflit.support.hardware import choose_device
 
 
@@ -63,7 +61,7 @@ def _finished_summary(
     require_same(own, summary["fingerprint"], f"{out} holds another run, which is finished")
     listener.notice(f"The run in {out} is already finished.")
     if test:  # which may be new
-        summary["test"] = score(Model.load(out), test.inputs, test.labels, setup.device, listener)
+        summary["test"] = score(Model.load(out), trained_on(out), test.inputs, test.labels, setup.device, listener)
     return summary
 
 
@@ -73,19 +71,11 @@ def _scored(
     summary: dict[str, Any] = run.summary | {"validation": None, "test": None}
     if dataset.validation:
         inputs, labels = dataset.validation
-        summary["validation"] = score(run.model, inputs, dataset.classes[labels], device, listener)
+        summary["validation"] = score(run.model, run.trained, inputs, dataset.classes[labels], device, listener)
     if test:
-        summary["test"] = score(run.model, test.inputs, test.labels, device, listener)
-        known, rows = (
-            _hashes(run.model, part, device) for part in (take_rows(dataset.inputs, run.labelled), test.inputs)
-        )
-        if shared := np.isin(rows, known).sum():
-            message = f"{shared:,} of the {len(test):,} test rows equal a labelled row"
-            message += ", so the test score may flatter the model."
+        summary["test"] = score(run.model, run.trained, test.inputs, test.labels, device, listener)
+        if shared := summary["test"]["trained_on"] if summary["test"] else len(test):
+            message = f"{shared:,} of the {len(test):,} test rows equal a labelled row, so no score counts them."
             summary["warnings"] = summary["warnings"] | {"overlap": message}
             listener.notice(message)
     return summary
-
-
-def _hashes(model: Model, inputs: Any, device: torch.device) -> list[int]:
-    return [hash(row.tobytes()) for piece in model.encoder.stream(inputs, SILENT, device) for row in piece.rows.numpy()]

@@ -13,7 +13,7 @@ from halflit.runs import stages
 
 def select(options: Options, sources: Sources, out: Path, *, overwrite: bool, listener: Listener) -> int:
     """Write the chosen ids, and return how many there are."""
-    check_destination(out, None, overwrite, sources.paths)  # a list of ids could be anyone's
+    check_destination(out, overwrite, sources.paths)
     dataset, _ = sources.read(listener)
     rows = stages.select(dataset, options, listener)
     write_table(pd.DataFrame({"id": list(map(str, dataset.ids[rows]))}), out)

@@ -26,15 +26,16 @@ class Sources:
         rows = read(self.data, self.layout, listener)
         rows.require_labels()
         if self.unlabelled:
-            rows = rows.with_pool(read(self.unlabelled, rows.layout, listener, rows.columns))
+            rows = rows.with_pool(read(self.unlabelled, rows.layout, listener, rows.columns, rows.words))
         validation, test = (_read_held_out(path, rows, listener) for path in (self.validation, self.test))
         checks = (validation.inputs, validation.labels) if validation else None
-        return Dataset.of(rows.inputs, rows.labels, checks, rows.layout, listener, rows.ids, rows.id_column), test
+        return Dataset.of(rows.inputs, rows.labels, checks, rows.layout, listener, rows), test
 
 
 def _read_held_out(path: Path | None, training: Examples, listener: Listener) -> Examples | None:
     if not path:
         return None
-    held_out = read(path, training.layout, listener, training.columns).labelled().in_form_of(training)
+    layout = training.layout.knowing(set(training.labels))
+    held_out = read(path, layout, listener, training.columns, training.words).labelled().in_form_of(training)
     refuse_unreadable(find_unreadable(held_out.inputs))
     return held_out

@@ -10,6 +10,7 @@ from sklearn.metrics import recall_score
 
 from halflit.data import Dataset, Examples
 from halflit.data.labels import hide_labels
+from halflit.errors import InputError
 from halflit.jobs.apply import score
 from halflit.progress import SILENT, Listener
 from halflit.recipes import Options
@@ -39,7 +40,9 @@ def run_trial(
         "balanced_accuracy": recall_score(truth, guessed, labels=np.unique(truth), average="macro"),
     }
     if test:
-        accuracy = score(run.model, test.inputs, test.labels, choose_device(options.device), SILENT)
+        device = choose_device(options.device)
+        if not (accuracy := score(run.model, run.trained, test.inputs, test.labels, device, SILENT) or {}):
+            raise InputError(f"Every row of {test.source} was trained on. Give other rows as --test.")
     summary = run.summary
     return {
         "error": 100 * (1 - accuracy["accuracy"]),

@@ -19,6 +19,7 @@ from halflit.support.settings import Count, NonNegative, Share
 @dataclass(frozen=True, kw_only=True)
 class Committee(TargetMatching):
     name = "committee"
+    needs_pool = False  # it then guesses the labelled rows
     members: ClassVar[tuple[Guesser, ...]] = MEMBERS
     weight: NonNegative = 4.0
     ramp: Share = 0.0

@@ -21,6 +21,7 @@ class Method(Settings, ABC):
 
     name: ClassVar[str] = "custom"
     uses_strong_views: ClassVar[bool] = False  # whether the strong augmentation's settings apply
+    needs_pool: ClassVar[bool] = False
 
     def for_classes(self, classes: int) -> Self:
         """This method, with defaults that were chosen for ten classes or more adapted to `classes`."""
@@ -52,6 +53,7 @@ class Method(Settings, ABC):
 class SemiSupervised(Method):
     """Adds `weight_at(progress)` times `fit_gate` times the mean of `loss` to the labelled cross-entropy."""
 
+    needs_pool = True
     weight: NonNegative = 1.0
     ramp: Share = 0.6  # the share of the run over which the weight rises
     ramp_shape: Ramp = "linear"

@@ -21,7 +21,7 @@ class View:
 
     def space(self, ids: Tensor, vectors: Tensor) -> Space:
         """Of these rows, in this order."""
-        studied, order = ids.sort()
+        studied, order = ids.sort(stable=True)
         if not studied.equal(self._studied):
             self._geometry, self._studied = find_geometry(vectors[order]), studied
         (points, edges), places = self._geometry, order.argsort().numpy()

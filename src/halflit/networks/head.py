@@ -8,6 +8,17 @@ from halflit.ingredients import frozen_statistics
 from halflit.support.randomness import seeded
 
 
+class LogitsOf(nn.Module):
+    """For a network that gives a record with `.logits`, as transformers' classifiers do."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.network(inputs).logits
+
+
 def features_and_logits(network: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
     """Run `network`, and return the input of the last `nn.Linear` that it called beside its logits."""
     return _trace(network, inputs)[1:]

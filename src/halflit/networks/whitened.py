@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from halflit.networks.architecture import Architecture
+from halflit.support.hardware import takes_channels_last
 from halflit.support.settings import Count
 
 COMPONENTS = 24  # of a patch, at most
@@ -66,8 +67,11 @@ class PatchWhitening(nn.Module):
         self.is_fitted.fill_(True)
 
     def forward(self, images: Tensor) -> Tensor:
-        images = torch.empty_like(images, memory_format=torch.channels_last).copy_(images - 0.5)  # padding is grey
-        return functional.conv2d(images, self.weight, self.bias, self.stride, padding=1).relu_()
+        layout = torch.channels_last if takes_channels_last(images.device) else torch.contiguous_format
+        images = torch.empty_like(images, memory_format=layout).copy_(images - 0.5)  # padding is grey
+        return functional.conv2d(
+            images, self.weight.contiguous(memory_format=layout), self.bias, self.stride, padding=1
+        ).relu_()
 
 
 class MirrorAveraged(nn.Sequential):

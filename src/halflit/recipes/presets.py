@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from halflit.augment import RandAugment
+from halflit.committee.consultation import MOST_LABELS
 from halflit.errors import InputError
-from halflit.methods import AnchoredMixMatch
+from halflit.methods import AnchoredMixMatch, Committee
 from halflit.networks import Regime
 from halflit.recipes.papers import PAPERS
 from halflit.support.settings import Settings
@@ -61,19 +62,37 @@ PACES = {"vectors": (25, 500), "pixels": (6, 2000), "sounds": (6, 2000), "tokens
 MOST_STEPS = 7500  # what a laptop can bear
 MEMORISING_PASSES = 100  # over the labelled rows
 STEP_SHARES = {("pixels", "anchored-mixmatch"): 0.5}  # its steps are larger, and its network wider
+FEW_LABELS, FEW_A_CLASS = 300, 12  # beyond both, the network can learn finer boundaries than a committee draws
+
+
+def _grown(student: dict[str, Any], plenty: float, labels: int) -> dict[str, Any]:
+    """With `plenty` times more labels than a few, the network is larger, trains longer, and heeds guesses less."""
+    return {
+        "steps": round(student["steps"] * min(plenty**0.65, 15)),
+        "batch_size": round(student["batch_size"] * min(plenty, 8)),
+        "unlabelled_batch_size": round(student["unlabelled_batch_size"] / min(plenty**0.5, 3)),
+        "depth": 1 + (plenty >= 2) + (plenty >= 8),
+        "noise": round(student["noise"] / plenty**0.5, 3),
+        "weight": round(
+            Committee.weight * min(MOST_LABELS / 2 / labels, 1) ** 2, 3
+        ),  # the guessers see only so many labels
+        "hold_out": 0.1 if plenty >= 4 else 0.0,
+    }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Preset(Settings):
     preset: Literal["default", "paper"] = "default"  # paper: the authors' settings for CIFAR-10
 
-    def values(self, method: str, *, regime: Regime, rows: int) -> dict[str, Any]:
+    def values(self, method: str, *, regime: Regime, rows: int, labels: int, classes: int) -> dict[str, Any]:
         if self.preset == "paper" and regime != "pixels":
             raise InputError("The preset 'paper' is for images from scratch. Its weights collapse on vectors.")
         table = PAPERS if self.preset == "paper" else DEFAULTS[regime]
         rows_a_step, fewest = PACES[regime]
         steps = round(min(max(rows // rows_a_step, fewest), MOST_STEPS) * STEP_SHARES.get((regime, method), 1))
-        return {"steps": steps} | table.get("*", {}) | table.get(method, {})
+        values = {"steps": steps} | table.get("*", {}) | table.get(method, {})
+        plenty = labels / max(FEW_LABELS, FEW_A_CLASS * classes)
+        return values | _grown(values, plenty, labels) if values.items() >= _STUDENT.items() and plenty > 1 else values
 
     def eased(self, method: str, *, regime: Regime, passes: float) -> dict[str, float]:
         """Mixup and cutout keep labels from being memorised. With few `passes` over them, they only slow learning."""

@@ -6,7 +6,6 @@ from typing import Any, Self, TypeVar
 
 from halflit import augment
 from halflit.augment import TowardNeighbours
-from halflit.committee.consultation import MOST_LABELS
 from halflit.errors import InputError, look_up
 from halflit.methods import METHODS, Method, SemiSupervised, Supervised
 from halflit.networks import NETWORKS, Architecture, Regime, WhitenedCNN
@@ -67,14 +66,17 @@ class Recipe:
         settings, mirrored = self.settings(), (self.mirrored or self).settings()
         return names | {name: value for name, value in settings.items() if mirrored[name] == value}
 
+    def without_pool(self) -> Self:
+        return self.labelled_only() if self.method.needs_pool else replace(self, selector=Selector())
+
     def labelled_only(self) -> Self:
         mirrored = self.mirrored and self.mirrored.labelled_only()
         return replace(self, method=Supervised(), selector=Selector(), toward=None, mirrored=mirrored)
 
 
-def _automatic(preset: Preset, network: str, regime: Regime, labels: int, rows: int) -> str:
-    if regime == "vectors":  # the committee needs a pool, and not too many labels
-        return "committee" if labels <= min(MOST_LABELS, rows - 1) else "mixmatch"
+def _automatic(preset: Preset, network: str, regime: Regime) -> str:
+    if regime == "vectors":
+        return "committee"
     if preset.preset == "paper":
         return "mixmatch"
     return "fast-mixmatch" if network == WhitenedCNN.name else "anchored-mixmatch" if regime == "pixels" else "mixmatch"
@@ -98,13 +100,13 @@ def choose_recipe(
     selector = "all" if (preset.preset, selector) == ("paper", "auto") else selector  # the papers use the whole pool
     networks = {"auto": NETWORKS[preset.network(regime)]} | NETWORKS
     network_name = look_up(networks, network, "network").name
-    methods = {"auto": METHODS[_automatic(preset, network_name, regime, labels, rows)]} | METHODS
+    methods = {"auto": METHODS[_automatic(preset, network_name, regime)]} | METHODS
     method_name = (look_up(methods, method, "method") if isinstance(method, str) else method).name
     is_fast = network_name == WhitenedCNN.name and preset.preset == "default"
     if is_fast:
         values = scratch_defaults(rows, labels, settings) | dict(settings)
     else:
-        values = preset.values(method_name, regime=regime, rows=rows) | dict(settings)
+        values = preset.values(method_name, regime=regime, rows=rows, labels=labels, classes=classes) | dict(settings)
 
     def resolve(choice: str | S, table: Mapping[str, S], kind: str) -> S:
         if isinstance(choice, str):

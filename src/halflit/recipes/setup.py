@@ -47,7 +47,7 @@ def choose(dataset: Dataset, options: Options, listener: Listener = SILENT) -> S
     device, encoder = choose_device(options.device), encoder_for(dataset, options, listener)
     recipe = recipe_for(dataset, options, encoder, listener)
     require_known(options.settings, recipe.settings(), dataset, options, encoder)
-    names = (recipe if (dataset.labels < 0).any() else recipe.labelled_only()).describe()
+    names = (recipe if (dataset.labels < 0).any() else recipe.without_pool()).describe()
     sources = " and ".join(dict.fromkeys(snapshot.source for snapshot in encoder.snapshots)) or "none"
     listener.notice(
         "Method {method}, selector {selector}, network {network}".format_map(names)

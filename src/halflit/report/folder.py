@@ -18,10 +18,10 @@ from halflit.runs.run import MODEL, ROWS, SUMMARY
 from halflit.support.files import (
     is_own_json,
     locked,
+    remove_all,
     remove_scratch,
     replacing,
     require_writable,
-    sync_folder,
     write_json,
 )
 
@@ -86,6 +86,4 @@ def write_run(folder: Path, run: Run, inputs: Any) -> None:
         run.write_rows(scratch[ROWS])
         write_page(scratch[REPORT], run, inputs)
         with run.model.saving(folder / MODEL):
-            for name in names:  # a kill must not leave the last run's files beside this one's model
-                (folder / name).unlink(missing_ok=True)
-                sync_folder(folder)
+            remove_all([folder / name for name in names])  # a kill must not leave them beside this run's model

@@ -10,7 +10,7 @@ import pandas as pd
 from PIL import Image
 
 from halflit.data.frames import as_frame, is_blank
-from halflit.data.images import open_image
+from halflit.data.images import levels_of, open_image
 from halflit.data.kinds import as_files
 from halflit.data.media import PLURALS, File
 from halflit.encoders import Encoder
@@ -52,7 +52,7 @@ def previews(inputs: np.ndarray | pd.DataFrame, encoder: Encoder) -> list[Previe
 def thumbnail(file: File) -> str | None:
     """Always encoded afresh, so that nothing of the file but its pixels reaches the page."""
     try:
-        image = open_image(file.content, SIDE)
+        image = open_image(file.content, SIDE, levels_of([file]))
         image.thumbnail((SIDE, SIDE))
     except Exception:  # Pillow's decoders raise many kinds
         return None

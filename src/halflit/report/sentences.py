@@ -2,6 +2,7 @@
 
 from typing import Any
 
+COMPARED_LABELS = 10  # of a class; `halflit compare` needs more, to hide some
 FEWEST_POINTS = 0.01  # a smaller difference would not show in whole percentages
 
 
@@ -26,9 +27,10 @@ def help_sentence(summary: dict[str, Any]) -> str:
     if summary["settings"]["method"] == "supervised":
         return "The method supervised uses no unlabelled rows, so they made no difference to training."
     if both["estimate"] is None or alone["estimate"] is None:
+        compare = "run `halflit compare`, or " if max(summary["labels"].values()) > COMPARED_LABELS else ""
         sentence = (
-            "This run cannot tell whether the unlabelled rows helped. To find out, run `halflit compare`, "
-            "or fit again with `--method supervised` and score both on the same `--test` rows."
+            f"This run cannot tell whether the unlabelled rows helped. To find out, {compare}"
+            "fit again with `--method supervised` and score both on the same `--test` rows."
         )
     else:
         sentence = (

@@ -6,24 +6,24 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 
+from halflit.data.formats.delimited import FORMULA
 from halflit.data.numbers import PLAIN
 from halflit.errors import InputError
-from halflit.support.files import is_own_json, replacing, require_writable
+from halflit.support.files import replacing, require_writable
 
 
-def check_destination(path: Path, columns: list[str] | None, overwrite: bool, inputs: Iterable[Path]) -> None:
-    """A table may replace an earlier one with its `columns`, but for a run's own. Anything else takes `overwrite`."""
+def check_destination(path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+    """Even halflit's own table may hold a person's corrections by now."""
     if path.suffix.lower() not in (".csv", ".parquet", ".jsonl") or path.is_dir():
         raise InputError(f"--out must name a .csv, .parquet or .jsonl file, not {path}.")
     if path.resolve() in map(Path.resolve, inputs):
         raise InputError(f"--out would replace the data, {path}. Choose another file.")
     require_writable(path.parent)
-    of_a_run = path.name == "predictions.csv" and is_own_json(path.with_name("summary.json"))
-    if not overwrite and path.exists() and path.stat().st_size and (of_a_run or not has_columns(path, columns)):
-        raise InputError(f"{path} exists and holds other work. Choose another --out, or add --overwrite.")
+    if not overwrite and path.exists() and path.stat().st_size:
+        raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
 
 
-def has_columns(path: Path, columns: list[str] | None) -> bool:
+def has_columns(path: Path, columns: list[str]) -> bool:
     """Whether the file is a table of just these columns, probabilities aside."""
     try:
         match path.suffix.lower():
@@ -51,7 +51,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def _as_text(cells: pd.Series) -> pd.Series:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula. halflit's reader removes it."""
     text = cells.astype("string[pyarrow]")
-    is_formula = text.str.match(r"[=+\-@\t\r]") & ~text.str.fullmatch(PLAIN)
+    is_formula = text.str.match(f"'*{FORMULA}") & ~text.str.fullmatch(PLAIN)
     return text.mask(is_formula.fillna(False), "'" + text)

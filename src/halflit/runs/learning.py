@@ -45,7 +45,7 @@ def adapt(setup: Setup, dataset: Dataset, features: Features, listener: Listener
         listener.notice(MIRRORED if keeps else NOT_MIRRORED)
     if (labels >= 0).all() and isinstance(recipe.method, SemiSupervised):
         listener.notice("No row is unlabelled, so the model learns from the labelled rows alone.")
-        recipe = recipe.labelled_only()
+        recipe = recipe.without_pool()
     return replace(setup, recipe=recipe)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from hashlib import file_digest, sha256
@@ -55,14 +55,17 @@ class Model:
         probabilities = predict_probabilities(self.network.to(device), Pool(rows).to(device), listener).double().numpy()
         return probabilities / probabilities.sum(1, keepdims=True)
 
-    def annotate(self, X: Any, device: torch.device, listener: Listener) -> Predictions:
-        """From raw rows. Only the probabilities outlast a piece of them."""
+    def annotate(
+        self, X: Any, device: torch.device, listener: Listener, watch: Callable[[Tensor], Any] = len
+    ) -> Predictions:
+        """From raw rows. Only the probabilities outlast an encoded piece of them, which `watch` is shown."""
         probabilities, unreadable = np.zeros(0), dict[int, str]()
         for place, total, rows, failures in self.encoder.stream(X, listener, device):
             if place.start == 0:
                 probabilities = np.empty((total, len(self.classes)))
             probabilities[place] = self.predict(rows, device, PartOf(listener, place, total))
             unreadable |= failures
+            watch(rows)
         probabilities[list(unreadable)] = 1 / len(self.classes)
         return Predictions(probabilities, unreadable)
 
@@ -170,13 +173,15 @@ def _read_description(path: Path, encoders: str | None) -> dict[str, Any]:
     if path.stat().st_size > MOST_DESCRIPTION_BYTES:
         raise InputError(f"{DESCRIPTION} is damaged: it has over {MOST_DESCRIPTION_BYTES:,} bytes.")
     copies = {copy.digest: copy for copy in Snapshot.find_all(encoders)} if encoders else {}
-    unused = dict(copies)
+    unused, content = dict(copies), path.read_bytes().replace(b"\r", b"")
 
     def relocate(record: dict[str, Any]) -> dict[str, Any]:
+        if record.get("medium") == "image" and content.startswith(b'{\n  "halflit": "0.2.'):
+            return record | {"stated_scaling": True}
         unused.pop(digest := record.get("digest", ""), None)
         return asdict(copies[digest]) if digest in copies else record
 
-    description = json.loads(path.read_bytes(), object_hook=relocate, parse_constant=_refuse_constant)
+    description = json.loads(content, object_hook=relocate, parse_constant=_refuse_constant)
     if description["format"] > FORMAT:
         raise InputError(f"it has format {description['format']}, and this halflit reads up to {FORMAT}. Upgrade.")
     if description["format"] not in range(1, FORMAT + 1):

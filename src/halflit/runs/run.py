@@ -1,6 +1,7 @@
 """A finished fit. docs/formats.md describes how its folder holds it."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -34,6 +35,7 @@ class Run:
     assessment: Assessment
     foreign: Foreign
     sample: Sample
+    trained: np.ndarray  # a hash of each labelled row, so that no score counts it
     summary: dict[str, Any]
 
     def __post_init__(self) -> None:
@@ -61,6 +63,7 @@ class Run:
                 Assessment(accuracy, labelled_only, summary["accuracy"]["basis"], *checks),
                 Foreign(parts["foreign_rows"], parts["foreign_scores"], summary["diagnostics"]["foreign_rows"]),
                 Sample(parts["sample_rows"], parts["sample_features"]),
+                parts["trained"],
                 summary,
             )
         except (BadZipFile, EOFError, ValueError, LookupError, TypeError) as error:
@@ -76,7 +79,7 @@ class Run:
             **{"labels": self.labels, "probabilities": self.probabilities.astype(np.float32)},
             **{"checked": found.checked, "held_out": found.held_out, "shares": found.shares},
             **{"foreign_rows": foreign.rows, "foreign_scores": foreign.scores},
-            **{"sample_rows": self.sample.rows, "sample_features": self.sample.features},
+            **{"sample_rows": self.sample.rows, "sample_features": self.sample.features, "trained": self.trained},
         }
         np.savez(path, **{name: part for name, part in parts.items() if part is not None})
 
@@ -105,3 +108,11 @@ class Run:
     @cached_property
     def is_foreign(self) -> np.ndarray:
         return np.isin(np.arange(len(self.labels)), self.foreign.rows[: self.foreign.flagged])
+
+
+def trained_on(folder: Path) -> np.ndarray:
+    """`Run.trained` alone, from a run's folder or its model's. It is empty for a model that has no run beside it."""
+    for path in (folder / ROWS, *([folder.parent / ROWS] if folder.name == MODEL else [])):
+        with suppress(OSError, BadZipFile, EOFError, ValueError, LookupError), np.load(path) as stored:
+            return stored["trained"]
+    return np.zeros(0, "<u8")

@@ -9,6 +9,7 @@ import numpy as np
 
 from halflit.analysis.estimate import assess
 from halflit.analysis.foreign import find_foreign
+from halflit.analysis.overlap import trained_keys
 from halflit.analysis.sample import sample_features
 from halflit.analysis.warnings import diagnose
 from halflit.data import Dataset
@@ -61,9 +62,10 @@ def fit(
     foreign, sampled = find_foreign(trainer, readable), sample_features(trainer, architecture, readable)
     warnings = diagnose(trainer, log.history, dataset.classes, probabilities.argmax(1)[readable])
     for message in warnings.values():
-        listener.notice(message)
+        listener.warn(message)
 
-    run = Run(model, dataset.ids, dataset.labels, probabilities, features.unreadable, assessment, foreign, sampled, {})
+    analysis = assessment, foreign, sampled, trained_keys(features.rows, dataset.labels[readable])
+    run = Run(model, dataset.ids, dataset.labels, probabilities, features.unreadable, *analysis, {})
     more = {"warnings": warnings, "resumed": resumed, "fingerprint": saved and saved.fingerprint}
     return replace(run, summary=summarise(run, setup, features, log, time.perf_counter() - started) | more)
 

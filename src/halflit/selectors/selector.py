@@ -24,6 +24,9 @@ class Selector(Settings):
 
     name: ClassVar[str] = "all"
 
+    def __init_subclass__(cls) -> None:
+        cls.name = "custom" if cls.name == "all" else cls.name
+
     def round_starts(self, steps: int) -> list[int]:
         """The steps before which `select` is called."""
         return []

@@ -27,7 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
     A kill or a power cut leaves the old file or the new one. A path has one writer at a time.
     """
-    scratch = path.with_name(f".halflit-{secrets.token_hex(4)}-{path.name}")
+    scratch = _scratch_for(path)
     try:
         with _writing(path):
             _make_folders(path.parent)
@@ -40,6 +40,25 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def remove_all(paths: list[Path]) -> None:
+    """In this order, or none of them. On Windows, a file that a spreadsheet has open cannot be moved."""
+    with ExitStack() as undo:
+        moved = [(path, _scratch_for(path)) for path in paths if path.exists()]
+        for path, aside in moved:
+            with _writing(path):
+                path.replace(aside)
+            undo.callback(aside.replace, path)
+            sync_folder(path.parent)
+        undo.pop_all()
+    for _, aside in moved:
+        with suppress(OSError):
+            aside.unlink()
+
+
+def _scratch_for(path: Path) -> Path:
+    return path.with_name(f".halflit-{secrets.token_hex(4)}-{path.name}")
 
 
 def remove_scratch(folder: Path, name: str | None = None) -> None:
@@ -104,7 +123,7 @@ def _writing(path: Path) -> Iterator[None]:
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else str(error)
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        cure = "Free some space" if is_full else "Check the folder and its permissions"
+        cure = "Free some space" if is_full else "Close any program that has it open, check the permissions"
         shown = path.with_name(SCRATCH.sub("", path.name)) if path.name else path
         failure = WriteError(f"{shown} cannot be written: {reason}. {cure}, and try again. What was saved is kept.")
         failure.errno = error.errno

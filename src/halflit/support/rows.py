@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from halflit.support.hardware import room_on
 from halflit.support.temporary import is_large, slices, writing_scratch
 
 RESIDENT_ON_ACCELERATOR = 4 << 30  # bytes
@@ -62,7 +63,7 @@ class StoredRows:
 
     def to(self, device: torch.device) -> Tensor | Self:
         """A tensor on an accelerator that has room for them, and otherwise these rows as they are."""
-        if device.type == "cpu" or len(self) * self._row_bytes > RESIDENT_ON_ACCELERATOR:
+        if device.type == "cpu" or len(self) * self._row_bytes > min(RESIDENT_ON_ACCELERATOR, room_on(device)):
             return self
         return _joined([piece.to(device) for piece in pieces_of(self)])
 

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields, replace
+from copy import copy
+from dataclasses import asdict, dataclass, fields
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
@@ -45,8 +46,10 @@ S = TypeVar("S", bound=Settings)
 
 def configure(part: S, values: Mapping[str, Any]) -> S:
     """A copy of `part` with those of `values` that it owns. Text is read as the setting's type."""
-    hints = _hints(part)
-    return replace(part, **{name: _parse(value, hints[name]) for name, value in values.items() if name in hints})
+    hints, copied = _hints(part), copy(part)  # `replace` would call a subclass's own constructor
+    vars(copied).update({name: _parse(value, hints[name]) for name, value in values.items() if name in hints})
+    copied.__post_init__()
+    return copied
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:

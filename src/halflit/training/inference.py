@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from halflit.progress import SILENT, Listener
+from halflit.support.memory import in_halves
 from halflit.support.randomness import CPU
 from halflit.training.pool import Pool
 
@@ -74,7 +75,7 @@ def predict_logits(network: nn.Module, pool: Pool, ids: Tensor, listener: Listen
     parts, done = [], 0
     with evaluating(network), outside_autocast():
         for chunk in chunks(pool, ids):
-            parts.append(network(pool.fetch(chunk)).cpu())
+            parts.append(in_halves(lambda some: network(pool.fetch(some)).cpu(), chunk))
             done += len(chunk)
             listener.advance("Predicting", done, len(ids))
     return torch.cat(parts)

@@ -12,6 +12,7 @@ from torch.utils.data import default_collate
 from halflit.augment.neighbours import TowardNeighbours
 from halflit.errors import InputError
 from halflit.methods import Batch
+from halflit.support.hardware import widest_float
 from halflit.support.randomness import CPU
 from halflit.support.rows import Rows, StoredRows
 
@@ -29,7 +30,7 @@ class Pool:
     """
 
     def __init__(self, rows: Any, *, weak: Augmentation | None = None, strong: Augmentation | None = None) -> None:
-        self.rows = torch.as_tensor(rows) if isinstance(rows, np.ndarray) else rows
+        self.rows = torch.as_tensor(rows).detach() if isinstance(rows, np.ndarray | Tensor) else rows
         self.weak, self.strong = weak or _unchanged, strong or _unchanged
         self.device = self.rows.device if isinstance(self.rows, Tensor) else CPU
 
@@ -39,7 +40,9 @@ class Pool:
     def to(self, device: torch.device) -> Self:
         moved = copy(self)
         moved.device = device
-        if isinstance(self.rows, Rows):
+        if isinstance(self.rows, Tensor) and self.rows.dtype == torch.float64:
+            moved.rows = self.rows.to(widest_float(device)).to(device)
+        elif isinstance(self.rows, Rows):
             moved.rows = self.rows.to(device)
         return moved
 
@@ -51,7 +54,8 @@ class Pool:
             inputs = self.rows[ids].to(self.device)
         else:
             items = [_input_of(self.rows[row]) for row in ids.tolist() or [0]]
-            inputs = default_collate(items)[: len(ids)].to(self.device)
+            inputs = default_collate(items)[: len(ids)]
+            inputs = (inputs.float() if inputs.is_floating_point() else inputs).to(self.device)
         if inputs.dtype == torch.uint8:
             return inputs / 255
         return inputs.float() if inputs.is_floating_point() else inputs

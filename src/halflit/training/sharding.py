@@ -13,11 +13,13 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from halflit import ranks
+from halflit.support.hardware import takes_channels_last, widest_float
 from halflit.support.randomness import derive_seed, draw_seed, seeded
 
 
 def sharded(run: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
     """`run(inputs)` in float32, with each rank taking its turn of the rows."""
+    inputs = inputs if takes_channels_last(inputs.device) else inputs.contiguous()
     if ranks.count() == 1 or len(inputs) < ranks.count():
         return run(inputs).float()
     own = slice(ranks.rank(), None, ranks.count())
@@ -71,7 +73,8 @@ def _batch_norm(
         return functional.batch_norm(inputs, running_mean, running_var, weight, bias, False, momentum, eps)
     with torch.no_grad():
         unused = inputs.new_zeros(2, inputs.shape[1], dtype=torch.float32)  # running statistics, which set the dtype
-        mean, variance = (part.double() for part in torch.batch_norm_update_stats(inputs, unused[0], unused[1], 0.0))
+        statistics = torch.batch_norm_update_stats(inputs, unused[0], unused[1], 0.0)
+        mean, variance = (part.to(widest_float(part.device)) for part in statistics)
         sums = torch.stack([torch.ones_like(mean), mean, variance + mean.square()]) * inputs[:, 0].numel()
         size, mean, square = ranks.total(sums)
         mean, variance = (mean / size).float(), (square / size - (mean / size).square()).clamp(min=0).float()

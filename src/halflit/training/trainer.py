@@ -18,6 +18,7 @@ from halflit.ingredients import WeightEMA, cross_entropy, fit_gate
 from halflit.methods import Method, MixMatch, SemiSupervised, Step
 from halflit.neighbours.view import MAIN, View
 from halflit.networks import PatchWhitening
+from halflit.networks.head import LogitsOf
 from halflit.selectors import Selector, StepLosses
 from halflit.selectors.selector import sample
 from halflit.support.hardware import choose_device, prefer_channels_last, uses_bf16
@@ -88,6 +89,8 @@ class Trainer:
         self.network = network.to(self.device) if network.training else network.to(self.device).train()
         self._modes = modes_of(network)  # a layer that its owner put in evaluation mode stays in it
         self.pool, self.labels = self._as_pool(pool), torch.as_tensor(labels, device=self.device).long()
+        if hasattr(self._try_network(), "logits"):
+            self.network = LogitsOf(self.network)
         self.classes = self._count_classes()
         self.method, self.selector = method or MixMatch().for_classes(self.classes), selector or Selector()
         self.step, self.seconds, self._losses = 0, 0.0, torch.zeros((), device=self.device)
@@ -115,7 +118,7 @@ class Trainer:
         if self.verdict or self.rounds:
             is_small = len(kept) < len(self.labelled)  # too small to show the network the guessers' boundaries
             self._subset.candidates = kept
-            self._subset.replace(torch.cat([kept, self.labelled]) if is_small else kept, step=0)
+            self._subset.replace(torch.cat([kept, self._labelled_batches.rows]) if is_small else kept, step=0)
         self.seconds += time.perf_counter() - started
         return self.verdict
 
@@ -283,7 +286,7 @@ class Trainer:
         self.verdict, self._is_prepared = Verdict.restore(verdict) if verdict else None, True
         if self.verdict:
             rows, self._places = self.verdict.rows.to(self.device), torch.full_like(self.labels, -1)
-            self._places[rows] = torch.arange(len(rows), device=self.device)
+            self._places.scatter_reduce_(0, rows, torch.arange(len(rows), device=self.device), "amax")
             self._guesses = functional.pad(self.verdict.probabilities, (0, 0, 0, 1)).to(self.device)  # zeros at -1
 
     def _select_if_due(self) -> float:
@@ -328,7 +331,7 @@ class Trainer:
             raise InputError("No row is labelled. Give at least one row of each class its class number.")
         if (self.labels[validation] < 0).any():
             raise InputError("Every validation row needs a label.")
-        if isinstance(self.method, SemiSupervised) and not len(self.unlabelled):
+        if self.method.needs_pool and not len(self.unlabelled):
             raise InputError("No row is unlabelled. Mark some with -1, or use the method Supervised().")
         with self._seeded("held out"):
             rows = choose_held_out(self.labelled, self.labels, self.schedule.hold_out)
@@ -389,7 +392,9 @@ class Trainer:
             raise InputError(
                 f"The pool has {len(self.pool)} rows, but labels has the shape {tuple(self.labels.shape)}."
             )
-        classes = self._try_network().shape[-1]
+        if not isinstance(logits := self._try_network(), Tensor):
+            raise InputError(f"The network must return a tensor of logits, not {type(logits).__name__}.")
+        classes = logits.shape[-1]
         if self.labels.max() >= classes:
             raise InputError(f"The network has {classes} outputs, too few for the label {int(self.labels.max())}.")
         return classes

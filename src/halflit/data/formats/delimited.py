@@ -11,19 +11,25 @@ from typing import Any
 import pandas as pd
 
 from halflit.data import limits
-from halflit.data.formats.grid import HEAD_ROWS, below_header, find_header
+from halflit.data.examples import Layout
+from halflit.data.formats.grid import HEAD_ROWS, below_header, find_header, numbered
+from halflit.data.formats.wide import WIDE, with_numbers_parsed
+from halflit.data.frames import find_column
 from halflit.data.text import decode_text
 from halflit.errors import InputError
 from halflit.progress import Listener
 
 SNIFFED = 20_000  # characters
+FORMULA = r"[=+\-@\t\r]"  # how a cell begins that a spreadsheet would run
 NO_DELIMITER = "\x1f"
 # A quote that begins a cell and does not wrap it.
 STRAY_QUOTE = re.compile(r'(?:^|\t)"(?!(?:[^"\t\n]|"")*"\r?(?:\t|$))', re.MULTILINE)
 
 
-def read_delimited(path: Path, expected: Collection[str], listener: Listener) -> tuple[pd.DataFrame, str]:
-    """Every cell as text, and the delimiter."""
+def read_delimited(
+    path: Path, expected: Collection[str], words: Collection[str], layout: Layout, listener: Listener
+) -> tuple[pd.DataFrame, str]:
+    """The table and its delimiter. Cells are text, but for a wide table's numbers outside the columns in `words`."""
     from clevercsv import Detector
     from clevercsv.exceptions import NoDetectionResult
 
@@ -31,14 +37,14 @@ def read_delimited(path: Path, expected: Collection[str], listener: Listener) ->
     try:
         text = decode_text(path.read_bytes()).replace("\0", "")
     except UnicodeError as error:
-        raise InputError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.") from error
+        raise InputError(f"{path} is not text in one known encoding: {error}. Save it as CSV in UTF-8.") from error
     if text.startswith("```"):  # copied from a chat or a page
         text = text.partition("\n")[2].rstrip().removesuffix("```")
     try:
         dialect = Detector().detect(text[:SNIFFED], delimiters=list(",;\t|"))
     except NoDetectionResult:
         dialect = None
-    delimiter = (dialect and dialect.delimiter) or ("\t" if path.suffix.lower() != ".csv" else ",")
+    delimiter = (dialect and dialect.delimiter) or ("," if path.suffix.lower() in (".csv", ".data") else "\t")
 
     lines = io.StringIO(text, newline=None)
     quoting: Any = csv.QUOTE_NONE if _is_unquoted_tsv(text) else csv.QUOTE_MINIMAL
@@ -47,9 +53,11 @@ def read_delimited(path: Path, expected: Collection[str], listener: Listener) ->
     limits.check_columns(max(map(len, head), default=0), path)
     longest = max((len(cell) for row in head for cell in row), default=0)
     limits.require_within(limits.CHARACTERS, longest, f"A cell near the top of {path}", "characters", "Shorten it.")
-    header = find_header(path, head, expected, listener)
+    header = 0 if layout.no_header else find_header(path, head, expected, listener)
     if len(head[header]) == 1:  # then a comma in a cell is part of it
         delimiter = NO_DELIMITER
+    has_points = delimiter == "," or (delimiter != ";" and layout.decimal != "," and "," not in text)
+    is_wide = len(head[header]) > WIDE and has_points and not layout.no_header
     lines.seek(0)
     list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting), header))
     try:
@@ -57,7 +65,8 @@ def read_delimited(path: Path, expected: Collection[str], listener: Listener) ->
             lines,
             sep=delimiter,
             names=range(max(map(len, head)) + 1),
-            dtype="string[pyarrow]",
+            dtype=object if is_wide else "string[pyarrow]",
+            low_memory=not is_wide,
             na_filter=False,
             skipinitialspace=True,
             quoting=quoting,
@@ -74,7 +83,14 @@ def read_delimited(path: Path, expected: Collection[str], listener: Listener) ->
         )
     if quoting != csv.QUOTE_NONE and '"' in text and len(grid) < text.strip().count("\n") + 1 - header:
         _refuse_open_quotes(path, lines, delimiter)
-    return below_header(path, grid, listener), delimiter
+    if layout.no_header:
+        return numbered(path, grid, listener), delimiter
+    names = grid.iloc[0].tolist()
+    body = with_numbers_parsed(grid[1:], names, words) if is_wide else grid[1:]
+    table = below_header(path, names, body, listener)
+    for name in filter(None, (find_column(table, layout.label or "label"), find_column(table, layout.id or "id"))):
+        table[name] = table[name].replace(f"^'('*{FORMULA})", r"\1", regex=True)  # as halflit guards its own output
+    return table, delimiter
 
 
 def _is_unquoted_tsv(text: str) -> bool:

@@ -10,7 +10,6 @@ from halflit.data.media import File, medium_by_name
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
-POOL_FOLDERS = {"unlabelled", "unlabeled"}
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 
 
@@ -48,7 +47,7 @@ def read_folder(folder: Path, files: list[str], listener: Listener) -> Examples:
 
 def _class_of(name: str) -> str | None:
     top, slash, _ = name.partition("/")
-    return top if slash and top.strip().lower() not in POOL_FOLDERS else None
+    return top if slash else None
 
 
 def _visible(name: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from halflit.data.dates import look_like_dates
@@ -12,13 +13,13 @@ from halflit.data.numbers import NO_VALUE, as_numbers, texts
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
-HEAD_ROWS = 30
+HEAD_ROWS, ENDS = 30, 500  # a header is known by this many cells at each end
 TOTALS = {"total", "totals", "grand total", "sum"}
 
 
 def find_header(path: Path, head: Sequence[Sequence[Any]], expected: Collection[str], listener: Listener) -> int:
     """The first row that names most of the `expected` columns, or else the first that is about as full as any."""
-    rows = [[name_key(cell) for cell in row if name_key(cell)] for row in head]
+    rows = [[name_key(cell) for cell in (*row[:ENDS], *row[ENDS:][-ENDS:]) if name_key(cell)] for row in head]
     if not any(rows):
         raise InputError(f"{path} has no rows.")
     wanted, width = set(map(name_key, expected)), max(map(len, rows))
@@ -34,11 +35,18 @@ def find_header(path: Path, head: Sequence[Sequence[Any]], expected: Collection[
     return header
 
 
-def below_header(path: Path, grid: pd.DataFrame, listener: Listener) -> pd.DataFrame:
-    """`grid` begins with its header."""
-    filled = ~grid.apply(is_blank)
-    grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
-    table = grid.iloc[1:].set_axis(named(str(cell).strip() for cell in grid.iloc[0]), axis=1)
+def numbered(path: Path, body: pd.DataFrame, listener: Listener) -> pd.DataFrame:
+    """A table with no header. Its columns are named 1, 2, 3 and so on."""
+    table = below_header(path, [""] * body.shape[1], body, listener)
+    return table.set_axis([str(number + 1) for number in range(table.shape[1])], axis=1)
+
+
+def below_header(path: Path, header: Sequence[Any], body: pd.DataFrame, listener: Listener) -> pd.DataFrame:
+    filled, names = body.notna().to_numpy(copy=True), np.array([str(cell).strip() for cell in header], object)
+    for place in np.flatnonzero(body.dtypes != np.float64):
+        filled[:, place] = ~is_blank(body.iloc[:, place])
+    used = filled.any(0) | (names != "")
+    table = body.loc[filled.any(1), used].set_axis(named(names[used]), axis=1)
     if len(table) > 3 and table.shape[1] > 2:
         if _ends_in_totals(table):
             listener.notice(f"Left out, as it holds totals: the last row of {path.name}.")

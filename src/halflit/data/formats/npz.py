@@ -1,4 +1,4 @@
-"""NumPy's `.npz`, with the arrays `X` and `y`."""
+"""NumPy's `.npz`, with the arrays `X` and `y`, and `.npy`, which is `X` alone."""
 
 import zlib
 from pathlib import Path
@@ -9,22 +9,21 @@ from numpy.lib import format as npy
 
 from halflit.data.examples import Examples, Layout
 from halflit.data.frames import id_text, objects
+from halflit.data.labels import class_numbers
 from halflit.data.limits import check_packing, check_rows
 from halflit.errors import InputError, first_few
+from halflit.progress import Listener
 from halflit.support.temporary import is_large, mapped
 
 
-def read_npz(path: Path, layout: Layout) -> Examples:
+def read_npz(path: Path, layout: Layout, listener: Listener) -> Examples:
     label, identifier = layout.label or "y", layout.id or "id"
     try:
-        with ZipFile(path) as archive:
-            check_packing(path, sum(member.file_size for member in archive.infolist()))
-            members = {member.removesuffix(".npy"): member for member in archive.namelist()}
-            arrays = {name: _array(archive, members[name]) for name in ("X", "x", label, identifier) if name in members}
+        arrays, members = _arrays(path, ("X", "x", label, identifier))
     except InputError:
         raise
     except (BadZipFile, EOFError, zlib.error, MemoryError) as error:  # a damaged header may claim any shape
-        raise InputError(f"{path} cannot be read as .npz: {error}") from error
+        raise InputError(f"{path} cannot be read as {path.suffix}: {error}") from error
     except ValueError as error:
         raise InputError(
             f"{path} cannot be read: {error}. Save numbers or text, not objects, with -1 or '' for unlabelled rows."
@@ -42,17 +41,27 @@ def read_npz(path: Path, layout: Layout) -> Examples:
                 f"{name} in {path} has the shape {arrays[name].shape}. Give one for each of {len(inputs)} rows."
             )
 
-    labels = arrays[label].ravel().tolist() if label in arrays else [None] * len(inputs)
-    if any(isinstance(value, float) and value % 1 > 0 for value in labels):
-        raise InputError(f"{label} in {path} holds continuous values, not classes. Use whole numbers or text.")
+    classes, labels = class_numbers(
+        arrays.get(label, np.full(len(inputs), np.nan)).ravel(), layout.missing_label, listener
+    )
     ids = objects([str(id_text(cell)) for cell in arrays[identifier].ravel()]) if identifier in arrays else None
     return Examples(
         source=path,
         inputs=inputs,
-        labels=objects([None if value == -1 else value for value in labels]),
+        labels=objects([*classes.tolist(), None])[labels],
         ids=np.arange(len(inputs)) if ids is None else ids,
-        why_unlabelled=f"Save an array {label} beside X, with a class for a few rows and -1 for the rest.",
+        why_unlabelled=f"In an .npz, save an array {label} beside X, with -1 for unlabelled rows.",
     )
+
+
+def _arrays(path: Path, wanted: tuple[str, ...]) -> tuple[dict[str, np.ndarray], list[str]]:
+    """Also gives the names of all."""
+    if path.suffix.lower() == ".npy":
+        return {"X": npy.open_memmap(path, "r")}, ["X"]
+    with ZipFile(path) as archive:
+        check_packing(path, sum(member.file_size for member in archive.infolist()))
+        members = {member.removesuffix(".npy"): member for member in archive.namelist()}
+        return {name: _array(archive, members[name]) for name in wanted if name in members}, list(members)
 
 
 def _array(archive: ZipFile, member: str) -> np.ndarray:

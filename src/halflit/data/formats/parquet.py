@@ -1,5 +1,6 @@
 """Parquet: one file, or the shards of a folder."""
 
+import json
 from collections import deque
 from pathlib import Path
 from urllib.parse import unquote
@@ -7,6 +8,7 @@ from urllib.parse import unquote
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import compute
 
 from halflit.data.limits import check_columns, check_packing, check_rows
 from halflit.errors import InputError
@@ -43,10 +45,24 @@ def _read_shard(shard: Path, source: Path) -> pa.Table:
             )
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{shard} cannot be read as Parquet: {error}") from error
+    table = _with_class_names(table)
     for name, equals, value in (folder.partition("=") for folder in shard.relative_to(source).parent.parts):
         if equals and name not in table.column_names:
             cell = pa.scalar(None if value == HIVE_BLANK else unquote(value), pa.string())
             table = table.append_column(name, pa.repeat(cell, len(table)))
+    return table
+
+
+def _with_class_names(table: pa.Table) -> pa.Table:
+    """Hugging Face stores a class as its number, or as -1 where it is hidden, and the names beside the table."""
+    try:
+        features = json.loads((table.schema.metadata or {})[b"huggingface"])["info"]["features"]
+        classes = {name: own["names"] for name, own in features.items() if isinstance(own, dict) and "names" in own}
+        for name in classes.keys() & set(table.column_names):
+            numbers = compute.if_else(compute.less(table[name], 0), None, table[name])
+            table = table.set_column(table.column_names.index(name), name, pa.array(classes[name]).take(numbers))
+    except (LookupError, ValueError, TypeError, AttributeError, pa.ArrowException):  # none, or no longer of this table
+        pass
     return table
 
 

@@ -22,14 +22,30 @@ def read_records(path: Path) -> pd.DataFrame:
             records = []
             for line, content in enumerate(io.StringIO(text, newline=None)):  # noqa: B007 - for the message
                 records += [json.loads(content)] if content.strip() else []
+    except UnicodeError as error:
+        raise InputError(f"{path} is not text in one known encoding: {error}. Save it in UTF-8.") from error
     except (ValueError, RecursionError) as error:
         line += getattr(error, "lineno", 1)
         raise InputError(f"Line {line} of {path} is not JSON: {getattr(error, 'msg', error)}.") from error
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f'{path} must hold one record a row, such as {{"text": "…", "label": "…"}}.')
-    records = list(map(_flat, records))
+    records = [_flat(_from_label_studio(record)) for record in records]
     check_columns(len({name for record in records for name in record}), path)
     return pd.DataFrame(records, dtype=object)
+
+
+def _from_label_studio(task: dict) -> dict:
+    """A task's id, data and the choices of its annotators. Where they disagree, it has several labels."""
+    if not isinstance(task.get("data"), dict) or not isinstance(task.get("annotations", task.get("predictions")), list):
+        return task
+    done = (annotation for annotation in task.get("annotations", []) if not annotation.get("was_cancelled"))
+    results = (result.get("value", {}) for annotation in done for result in annotation.get("result", []))
+    choices = dict.fromkeys(choice for value in results for choice in value.get("choices", []))
+    return (
+        {name: task[name] for name in task.keys() & {"id"}}
+        | task["data"]
+        | {"label": [*choices] or task["data"].get("label")}
+    )
 
 
 def _flat(record: dict, prefix: str = "") -> dict:

@@ -8,14 +8,16 @@ from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
-from halflit.data.formats.grid import HEAD_ROWS, below_header, find_header
+from halflit.data.formats.grid import HEAD_ROWS, below_header, find_header, numbered
 from halflit.data.frames import name_key
 from halflit.data.limits import check_packing
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
 
-def read_workbook(path: Path, expected: Collection[str], listener: Listener) -> pd.DataFrame:
+def read_workbook(
+    path: Path, expected: Collection[str], listener: Listener, *, no_header: bool = False
+) -> pd.DataFrame:
     """The first visible sheet that names most of the `expected` columns."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -41,9 +43,9 @@ def read_workbook(path: Path, expected: Collection[str], listener: Listener) -> 
     rows = sheets.pop(chosen := max(sheets, key=merit))
     if sheets:
         listener.notice(f"Read the sheet {chosen!r} of {path.name}, and left out {first_few(map(repr, sheets))}.")
-    header = find_header(path, rows[:HEAD_ROWS], expected, listener)
+    header = 0 if no_header else find_header(path, rows[:HEAD_ROWS], expected, listener)
     grid = pd.DataFrame([list(map(_as_shown, row)) for row in rows[header:]], dtype=object)
-    return below_header(path, grid, listener)
+    return numbered(path, grid, listener) if no_header else below_header(path, grid.iloc[0], grid[1:], listener)
 
 
 def _as_shown(cell: Any) -> Any:

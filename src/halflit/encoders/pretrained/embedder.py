@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from hashlib import sha256
@@ -13,6 +14,7 @@ import numpy as np
 import torch
 
 from halflit import ranks
+from halflit.data.images import Levels
 from halflit.data.media import PLURALS, File, Medium
 from halflit.encoders.cache import Cache, cache_folder
 from halflit.encoders.pretrained.audio import AudioTower
@@ -23,9 +25,10 @@ from halflit.encoders.pretrained.tower import Tower
 from halflit.errors import InputError
 from halflit.progress import Listener
 from halflit.support.hardware import Precision, uses_bf16
+from halflit.support.memory import in_halves
 
 PREPROCESSING = 1  # raise this with any change to what a tower computes, so that older cache files go unused
-MOST_PIXELS_A_SIDE = 2048
+MOST_PIXELS_A_SIDE, MOST_PIECES = 2048, 1000
 TOWERS: dict[str, Any] = {"text": TextTower, "image": ImageTower, "audio": AudioTower}
 KEYS_A_MESSAGE = 4096
 
@@ -38,17 +41,25 @@ class Embedder:
     medium: Medium
     size: int | None = None  # tokens, pixels a side or seconds; None is the model's own
     precision: Precision = "auto"
+    pieces: int = 1  # of a text, at most
+    levels: Levels = None  # of images
+    stated_scaling: bool = False  # of images, as in a model of 0.2.0
 
     def __post_init__(self) -> None:
+        if not 1 <= self.pieces <= MOST_PIECES:
+            raise InputError(f"pieces must be from 1 to {MOST_PIECES:,}, not {self.pieces}.")
         if self.medium == "image" and self.size and not 0 < self.size <= MOST_PIXELS_A_SIDE:
             raise InputError(f"input_size must be from 1 to {MOST_PIXELS_A_SIDE:,} for images, not {self.size}.")
 
     @classmethod
     def restore(cls, description: dict[str, Any]) -> Self:
-        return replace(cls(**description), checkpoint=Snapshot(**description["checkpoint"]))
+        embedder, snapshot = cls(**description), Snapshot(**description["checkpoint"])
+        snapshot = replace(snapshot, files=snapshot.files and tuple(snapshot.files))  # JSON's lists cannot be hashed
+        return replace(embedder, checkpoint=snapshot, levels=embedder.levels and tuple(embedder.levels))
 
     def new_tower(self, dtype: torch.dtype = torch.float32) -> Tower:
-        return TOWERS[self.medium](self.checkpoint, self.size, dtype)
+        with self._naming_failure():
+            return TOWERS[self.medium](self.checkpoint, self.size, dtype, **self._own_options())
 
     def embed(
         self, items: Sequence[str | File | None], device: torch.device, listener: Listener
@@ -63,7 +74,8 @@ class Embedder:
                 vectors = vectors if vectors.size else np.full((len(items), len(vector)), np.nan, np.float32)
                 vectors[rows_of.pop(key)] = vector
 
-        name = sha256(repr((PREPROCESSING, self.checkpoint.digest, self.medium, self.size, bf16)).encode())
+        own = sorted(self._own_options().items())
+        name = sha256(repr((PREPROCESSING, self.checkpoint.digest, self.medium, self.size, bf16, *own)).encode())
         cache = Cache(name.hexdigest()[:24], listener)
         is_first = ranks.rank() == 0  # its cache serves all, so that machines cannot hold different vectors
         known = cache.get(list(rows_of) if is_first else [])
@@ -80,6 +92,22 @@ class Embedder:
             f"{cached:,} came from the cache in {cache_folder()}."
         )
         return vectors, dict(sorted(unreadable.items()))
+
+    def _own_options(self) -> dict[str, Any]:
+        names = ("pieces", "levels", "stated_scaling")
+        return {name: getattr(self, name) for name in names if getattr(self, name) != getattr(Embedder, name)}
+
+    @contextmanager
+    def _naming_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (AttributeError, LookupError, TypeError, ValueError, NotImplementedError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError(
+                f"The encoder {self.checkpoint.source} has an architecture that halflit cannot run on "
+                f"{PLURALS[self.medium]} ({error!r:.150}). Choose another."
+            ) from error
 
     def _compute(
         self,
@@ -112,8 +140,8 @@ class Embedder:
         stream = readable()
         while done + len(failed) < len(keys):
             if chunk := dict(islice(stream, tower.chunk)):
-                with torch.inference_mode():
-                    vectors = tower.embed(list(chunk.values()))
+                with torch.inference_mode(), self._naming_failure():
+                    vectors = in_halves(tower.embed, list(chunk.values()))
                 if not vectors.isfinite().all():
                     raise InputError(f"The encoder {self.checkpoint.source} gave values that are not finite.")
                 yield dict(zip(chunk, torch.nn.functional.normalize(vectors).cpu().numpy(), strict=True))

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from halflit.data.images import open_image
+from halflit.data.images import Levels, open_image
 from halflit.encoders.pretrained.snapshot import Snapshot
 from halflit.encoders.pretrained.tower import Tower
 
@@ -20,13 +20,23 @@ class ImageTower(Tower):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, snapshot: Snapshot, size: int | None, dtype: torch.dtype) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        size: int | None,
+        dtype: torch.dtype,
+        levels: Levels = None,
+        *,
+        stated_scaling: bool = False,
+    ) -> None:
         """`size` is the side of the model's input, where that is not its own."""
         from transformers import AutoImageProcessor
 
         super().__init__()
         model, self.has_pooler = snapshot.load_model(dtype)
-        self.model = getattr(model, "vision_model", model)  # of a model that pairs images with text
+        self.model, self.levels = getattr(model, "vision_model", model), levels  # it may pair images with text
+        if hasattr(model.config, "mask_ratio"):  # ViT-MAE would hide patches at random
+            model.config.mask_ratio = 0.0
         self.processor = processor = snapshot.load(AutoImageProcessor)
         sizes = {name: _sides(getattr(processor, name, None)) for name in ("size", "crop_size")}
         crops = getattr(processor, "do_center_crop", False)
@@ -38,6 +48,12 @@ class ImageTower(Tower):
         # so it is read off what becomes of black and of white.
         self.unscaled = {name: False for name in SCALINGS if hasattr(processor, name)}
         black, white = (self._level(colour) for colour in ("black", "white"))
+        if stated_scaling and hasattr(processor, "include_top"):  # 0.2.0 left out EfficientNet's own steps
+            del self.unscaled["include_top"]
+            mean, deviation = (
+                torch.tensor(part).view(-1, 1, 1) for part in (processor.image_mean, processor.image_std)
+            )
+            black, white = -mean / deviation, (255 * processor.rescale_factor - mean) / deviation
         self.register_buffer("mean", black / (black - white), persistent=False)
         self.register_buffer("deviation", 1 / (white - black), persistent=False)
 
@@ -46,7 +62,7 @@ class ImageTower(Tower):
         return pixels[:, pixels.shape[1] // 2, pixels.shape[2] // 2, None, None]
 
     def prepare(self, item: Any) -> Tensor:
-        image = open_image(item.content, min(self.sizes["size"].values())).convert("RGB")
+        image = open_image(item.content, min(self.sizes["size"].values()), self.levels).convert("RGB")
         width, height = (min(side, MOST_OBLONG * min(image.size)) for side in image.size)
         left, top = (image.width - width) // 2, (image.height - height) // 2
         image = image.crop((left, top, left + width, top + height))

@@ -27,6 +27,7 @@ class Snapshot:
     source: str  # a hub name, or a folder
     revision: str | None  # the hub's commit; None for a folder
     digest: str  # of the files
+    files: tuple[str, ...] | None = None  # of a hub's model. Its cache may lack some at first, and gain them later.
 
     def __post_init__(self) -> None:
         # It may come from a stranger's model, and the hub's client makes a path of it.
@@ -39,7 +40,7 @@ class Snapshot:
         if (folder := Path(source).expanduser()).is_dir():
             return cls(str(folder.resolve()), None, _digest(folder))
         folder = _download(source, None)
-        return cls(source, folder.name, _digest(folder))
+        return cls(source, folder.name, _digest(folder), tuple(_names(folder)))
 
     @classmethod
     def find_all(cls, sources: str) -> list[Self]:
@@ -49,7 +50,7 @@ class Snapshot:
     @property
     def folder(self) -> Path:
         folder = _download(self.source, self.revision) if self.revision else Path(self.source)
-        if not folder.is_dir() or _digest(folder) != self.digest:
+        if not folder.is_dir() or _digest(folder, self.files) != self.digest:
             raise InputError(
                 f"The encoder {self.source} is gone, or has changed since this model was trained. "
                 "Give a folder that holds the same files with --encoder FOLDER."
@@ -58,6 +59,8 @@ class Snapshot:
 
     @property
     def medium(self) -> Medium:
+        if "pretrained_cfg" in self.json("config.json", {}):
+            raise InputError(f"The encoder {self.source} is a timm model. Choose one that transformers has built in.")
         parts = self.json("processor_config.json", {})  # where transformers 5 saves a processor's parts
         nested = parts.get("image_processor") or parts.get("feature_extractor") or parts.get("audio_processor")
         preprocessing = nested or self.json("preprocessor_config.json", {})
@@ -66,6 +69,7 @@ class Snapshot:
     def json(self, name: str, default: Any) -> Any:
         path = (folder := self.folder) / name
         is_inside = ".." not in path.parts[len(folder.parts) :] and path.is_relative_to(folder)
+        is_inside &= not self.files or name in self.files
         try:
             return json.loads(path.read_bytes()) if is_inside and path.is_file() else default
         except ValueError as error:
@@ -105,6 +109,7 @@ class Snapshot:
 @lru_cache
 def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import GatedRepoError
     from huggingface_hub.utils.tqdm import tqdm
 
     class SlowOnly(tqdm):
@@ -118,6 +123,9 @@ def _download(name: str, revision: str | None) -> Path:
         return Path(snapshot_download(name, revision=revision, tqdm_class=SlowOnly, **patterns))
     except Exception as error:  # those of the hub's client, and of the HTTP library under it
         reason, pinned = getattr(error, "strerror", None) or type(error).__name__, f" --revision {revision}"
+        if any(isinstance(cause, GatedRepoError) for cause in (error, error.__cause__)):
+            cure = "Accept its terms on the hub, and log in with `hf auth login`"
+            raise InputError(f"The encoder {name} is gated. {cure}.") from error
         raise InputError(
             f"The encoder {name} is not a folder, is not cached, and cannot be downloaded ({reason}). "
             f"Check the name and the network, or run `hf download {name}{pinned if revision else ''} --local-dir "
@@ -131,8 +139,9 @@ def _names(folder: Path) -> list[str]:
     return sorted(name for name in names if _matches(name, FILES) and not _matches(name, EXPORTS))
 
 
-def _digest(folder: Path) -> str:
-    stamps = [(name, (status := (folder / name).stat()).st_size, status.st_mtime_ns) for name in _names(folder)]
+def _digest(folder: Path, among: tuple[str, ...] | None = None) -> str:
+    names = (name for name in _names(folder) if not among or name in among)
+    stamps = [(name, (status := (folder / name).stat()).st_size, status.st_mtime_ns) for name in names]
     if not any(name.endswith(".safetensors") for name, *_ in stamps):
         raise InputError(f"The encoder {folder} has no model.safetensors. Other weights are pickles, and are not read.")
     return _hash_files(folder.resolve(), tuple(stamps))

@@ -20,8 +20,8 @@ POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "mean_sqrt_len_tokens": "
 class TextTower(Tower):
     chunk = 512
 
-    def __init__(self, snapshot: Snapshot, size: int | None, dtype: torch.dtype) -> None:
-        """`size` is the number of tokens read, where that is less than the model's own limit."""
+    def __init__(self, snapshot: Snapshot, size: int | None, dtype: torch.dtype, pieces: int = 1) -> None:
+        """`size` is the tokens in a piece, if that is under the model's own limit. Later `pieces` are not read."""
         from transformers import AutoTokenizer
 
         super().__init__()
@@ -34,6 +34,7 @@ class TextTower(Tower):
         reading = snapshot.json("sentence_bert_config.json", {})
         own_limit = reading.get("max_seq_length") or min(self.tokeniser.model_max_length, MOST_TOKENS)
         self.limit = min(limit for limit in (own_limit, size or 0, _positions(model)) if limit > 0)
+        self.pieces = pieces if self.tokeniser.is_fast else 1  # no other gives the rest of a text
         self.lower_case, self.poolings = reading.get("do_lower_case", False), _poolings(snapshot)
 
     def prepare(self, item: Any) -> Tensor:
@@ -43,7 +44,16 @@ class TextTower(Tower):
         return (list(self._tokens(items[start : start + self.chunk])) for start in range(0, len(items), self.chunk))
 
     def embed(self, inputs: list[Tensor]) -> Tensor:
-        return self(pad_sequence(inputs, batch_first=True, padding_value=PADDING).to(self.model.device))
+        """A long text is the mean of its pieces, each counting by its length."""
+        pieces = [piece for tokens in inputs for piece in tokens.split(self.limit)]
+        vectors = self(pad_sequence(pieces, batch_first=True, padding_value=PADDING).to(self.model.device))
+        if len(pieces) == len(inputs):
+            return vectors
+        counts = torch.tensor([-(-len(tokens) // self.limit) for tokens in inputs])
+        owners, lengths = torch.repeat_interleave(counts), torch.tensor(list(map(len, pieces)))
+        shares = lengths / torch.tensor(list(map(len, inputs)))[owners]
+        total = vectors.new_zeros(len(inputs), vectors.shape[1])
+        return total.index_add(0, owners.to(total.device), vectors * shares.to(total)[:, None])
 
     def look_up(self, tokens: Tensor) -> Tensor:
         """Each token's embedding and, as one more channel, whether the token is there. Views are drawn on these."""
@@ -65,11 +75,19 @@ class TextTower(Tower):
         return torch.cat(vectors)[order.argsort()]
 
     def _tokens(self, texts: Sequence[str]) -> list[Tensor]:
+        """Each text's pieces end to end. All but the last are full."""
         # No token is this long, so cutting first spares the tokeniser a whole book.
-        texts = [(text.lower() if self.lower_case else text)[: 100 * self.limit] for text in texts]
+        texts = [
+            (text.lower() if self.lower_case else text)[: max(100, 20 * self.pieces) * self.limit] for text in texts
+        ]
         options = {"truncation": True, "return_attention_mask": False, "return_token_type_ids": False}
-        rows = self.tokeniser(texts, max_length=self.limit, **options)["input_ids"]
-        return [torch.tensor(row or [0], dtype=torch.int32) for row in rows]
+        found = self.tokeniser(texts, max_length=self.limit, return_overflowing_tokens=self.pieces > 1, **options)
+        rows: list[list[int]] = [[] for _ in texts]
+        for owner, piece in zip(
+            found.get("overflow_to_sample_mapping", range(len(texts))), found["input_ids"], strict=True
+        ):
+            rows[owner] += piece
+        return [torch.tensor(row[: self.pieces * self.limit] or [0], dtype=torch.int32) for row in rows]
 
 
 def _positions(model: Any) -> int:

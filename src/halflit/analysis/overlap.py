@@ -1,0 +1,29 @@
+"""Telling the rows that a model was trained on, so that they count toward no score."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import numpy as np
+from torch import Tensor
+
+from halflit.analysis.sample import shuffled
+from halflit.support.rows import Rows, pieces_of
+
+POOL_ROWS = 2000
+
+
+def row_keys(pieces: Iterable[Tensor]) -> np.ndarray:
+    """A hash of each encoded row."""
+    digests = (blake2b(row.tobytes(), digest_size=8).digest() for piece in pieces for row in piece.numpy())
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def trained_keys(rows: Rows, labels: np.ndarray) -> np.ndarray:
+    """Of the labelled rows. One that the pool has too is left out, as repeats are then the nature of the data.
+
+    With no pool to show that, so is one that is labelled more than once.
+    """
+    keys, counts = np.unique(row_keys(pieces_of(rows, np.flatnonzero(labels >= 0))), return_counts=True)
+    if not len(pool := np.sort(shuffled(np.flatnonzero(labels < 0), POOL_ROWS))):
+        return keys[counts == 1]
+    return np.setdiff1d(keys, row_keys(pieces_of(rows, pool)))
