@@ -14,8 +14,10 @@ import pytest
 from PIL import Image
 
 from halflit import Classifier, InputError, Run
-from halflit.data import Dataset, Layout, read
+from halflit.data import Dataset, File, Layout, read
+from halflit.data.images import levels_of
 from halflit.data.kinds import kinds_in
+from halflit.jobs.sources import Sources
 from halflit.progress import SILENT
 from samples import STRIPES, Notices, blobs, mixed_table, reviews, stripes, write_folder
 
@@ -58,6 +60,31 @@ def test_a_note_that_the_pool_lacks_is_left_out(in_pool):
     notes = [1, 2] if in_pool == [0] else ["purrs", "barks"]
     X = pd.DataFrame({"x": np.arange(400.0) ** 0.5, "note": notes * 10 + (in_pool * 380)[:380]})
     assert list(dataset(X, y).columns) == ["x"]
+
+
+def test_notes_on_one_class_are_left_out_though_a_pool_row_has_one():
+    y = np.where(np.arange(400) < 20, np.arange(400) % 2, -1)
+    X = pd.DataFrame({"x": np.arange(400.0) ** 0.5, "note": [None, "barks"] * 10 + [None] * 379 + ["barks"]})
+    assert list(dataset(X, y).columns) == ["x"]
+
+
+def test_a_pool_that_holds_the_labelled_rows_does_not_let_them_count(halflit, here):
+    mixed_table()[:12].to_csv("few.csv", index=False)
+    mixed_table().to_csv("all.csv", index=False)
+    halflit("fit", "few.csv", "--unlabelled", "all.csv", "--test", "few.csv", *QUICK, "--out", "run")
+    assert Run.load("run").summary["test"] is None
+
+
+def test_naming_a_column_of_codes_keeps_it_a_category():
+    X = pd.DataFrame({"shop_id": np.arange(60) * 7 % 20, "x": np.arange(60.0) ** 0.5})
+    model = Classifier("supervised", steps=1, columns=["shop_id", "x"]).fit(X, np.arange(60) % 2)
+    assert [column.kind for column in model.model_.encoder.columns] == ["category", "number"]
+
+
+def test_a_saturated_pixel_does_not_set_the_range():
+    scans = stripes()[0].astype(np.uint16) * 16
+    top, scans[3, 0, 0] = scans.max(), 65535
+    assert levels_of([File("", scan) for scan in scans]) == (0, top)
 
 
 def test_python_is_warned_of_what_is_left_out():
@@ -104,6 +131,11 @@ def test_rows_that_were_trained_on_count_toward_no_score(halflit, here):
         (["a"] * 98 + ["unknown", "b"], ["a", "b", "unknown"]),
         (["Smith, J", "Smith, K", "Jones"], ["Jones", "Smith, J", "Smith, K"]),
         (list(range(40)), list(range(40))),
+        (list(range(100, 1100, 100)), list(range(100, 1100, 100))),
+        (["-"] * 7 + ["+"] * 3, ["+", "-"]),
+        (["supervised", "unsupervised", "R&B"], ["R&B", "supervised", "unsupervised"]),
+        (["cat", "['cat']", "cat!", "dog\u200b", "dog", "_Un-labeled set"], ["cat", "dog"]),
+        (np.ma.array([0, 1, 7], mask=[0, 0, 1]), [0, 1]),
     ],
 )
 def test_labels_that_are_clear(y, classes):
@@ -118,6 +150,10 @@ def test_labels_that_are_clear(y, classes):
         (np.array([0, 1, -1, -1, -1]).astype(np.uint8), "255"),
         (["a", "b", "no_label", "no_label", "no_label"], "no_label"),
         (["cat", "dog", "dog| cat", None], "one label"),
+        (["cat", "dog", "cat & dog", None], "one label"),
+        (["cat", "dog", "cat?", None], "doubtful"),
+        (["a", "b", "#REF!", None, None], "#REF!"),
+        ([0, 1, -100, -100, -100], "-100"),
         (["['cat']", "['dog']", "['cat', 'dog']", None], "one label"),
         ([f"${7 * price}.50" for price in range(20)], "measurements"),
         (list(range(0, 2000, 97)), "measurements"),
@@ -214,8 +250,9 @@ def test_texts_behind_a_shared_header_are_told_apart(tiny):
     assert accuracies[0] > 0.85 and accuracies[1] == 0.5
 
 
-def test_one_stray_byte_is_named_by_its_line(tmp_path):
-    rows = "text,label\n" + "schön und grün,a\n" * 30
+@pytest.mark.parametrize("with_umlauts", [1, 30])
+def test_one_stray_byte_is_named_by_its_line(tmp_path, with_umlauts):
+    rows = "text,label\n" + "schön und grün,a\n" * with_umlauts + "plain,a\n" * (30 - with_umlauts)
     (path := tmp_path / "table.csv").write_bytes(rows.encode() + "café,b\n".encode("latin-1"))
     with pytest.raises(InputError, match="line 32"):
         read(path)
@@ -294,6 +331,52 @@ def test_a_folder_takes_its_labels_from_a_table_and_its_other_files_are_the_pool
     assert dict(zip(found.ids, found.labels, strict=True)) == {
         f"images/{name}": "ab"[row % 2] if row < 4 else None for row, name in enumerate(names)
     }
+
+
+def test_a_table_overrules_subfolders_that_are_no_classes_and_a_second_table_is_refused(tmp_path):
+    names = loose_images(tmp_path / "images")
+    loose_images(tmp_path / "masks")
+    table = pd.DataFrame({"file": [f"images/{name}" for name in names[:4]], "label": list("abab")})
+    table.to_csv(tmp_path / "labels.csv", index=False)
+    assert (len(read(tmp_path)), set(read(tmp_path).labels)) == (12, {"a", "b", None})
+    table.to_csv(tmp_path / "a_test.csv", index=False)
+    with pytest.raises(InputError, match="each hold labels"):
+        read(tmp_path)
+
+
+def test_classes_may_lie_in_one_subfolder_beside_the_pool(tmp_path):
+    write_folder(tmp_path / "labelled", rows=8)
+    loose_images(tmp_path / "unlabelled")
+    assert read(tmp_path).labels.tolist() == ["across"] * 4 + ["down"] * 4 + [None] * 12
+
+
+def test_the_pool_s_table_finds_its_own_files_whatever_media_says(here):
+    for split in ("train", "test"):
+        table = pd.DataFrame({"id": range(12), "width": np.arange(12) % 5, "label": ["a", "b"] * 6})
+        table.to_csv(f"{split}.csv", index=False)
+        loose_images(Path(f"{split}_images"))
+    found, _ = Sources(Path("train.csv"), Layout(media="train_images"), Path("test.csv")).read(SILENT)
+    assert [file.content.parent.name for file in found.inputs["id"]] == ["train_images"] * 12 + ["test_images"] * 12
+
+
+def test_a_txt_table_predicts_as_a_table_and_lines_join_a_folder(halflit, here):
+    reviews().to_csv("table.txt", sep="\t", index=False)
+    halflit("fit", "table.txt", *QUICK, "--out", "run")
+    assert "Wrote 40" in halflit("predict", "run", "table.txt", "--out", "out.csv").stdout
+    for row, (text, label) in reviews()[:8].iterrows():
+        Path("texts", label).mkdir(parents=True, exist_ok=True)
+        Path("texts", label, f"{row}.txt").write_text(text)
+    Path("pool.txt").write_text("\n".join(reviews()["text"][8:]))
+    halflit("fit", "texts", "--unlabelled", "pool.txt", *QUICK, "--out", "lines")
+    assert pd.read_csv("lines/predictions.csv")["label"].tolist() == ["bad", "good"] * 16
+
+
+def test_columns_with_no_header_keep_their_numbers_when_blank(tmp_path):
+    (path := tmp_path / "table.csv").write_text("# exported today\n\n,1,2\n,3,4\n")
+    assert read(path, Layout(label="1", no_header=True)).inputs.to_dict("list") == {"2": ["1", "3"], "3": ["2", "4"]}
+    path.write_text("")
+    with pytest.raises(InputError, match="no rows"):
+        read(path, Layout(no_header=True))
 
 
 def test_a_table_with_no_header_loses_no_row(halflit, here):

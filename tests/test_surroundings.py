@@ -116,10 +116,10 @@ def test_cross_validation_takes_unlabelled_rows_and_any_scorer():
     assert scores.min() > 0.8
 
 
-def test_one_image_is_told_to_come_in_a_list():
+def test_one_image_is_one_row():
     images, truth = stripes()
-    with pytest.raises(InputError, match="Give a list"):
-        Classifier(steps=1).fit(images, truth).predict(Image.fromarray(images[0]))
+    model = Classifier("supervised", steps=20).fit(images, truth)
+    assert model.predict(Image.fromarray(images[1])).tolist() == [1]
 
 
 def test_heic_is_read():

@@ -273,9 +273,7 @@ def test_columns_that_give_the_label_away_are_left_out(halflit, tmp_path):
     found = notices(table.to_csv(index=False))
     for line in ["repeat the label: label_id.", "fill them in: remark.", "or ids: id.", "never vary: label_source."]:
         assert line in found
-    assert "label_id.\nColumns of categories: remark." in notices(
-        table.to_csv(index=False), "--columns", "label_id,remark"
-    )
+    assert "of categories: label_id, remark." in notices(table.to_csv(index=False), "--columns", "label_id,remark")
     assert "of numbers: x, label size." in notices("x,label size,label\n1,5,a\n2,6,b\n3,7,\n")
 
 

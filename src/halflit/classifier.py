@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from PIL import Image
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -140,7 +141,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def annotate(self, X: Any, *, listener: Listener = WARNINGS) -> Predictions:
         """Like `predict_proba`, but unreadable files are listed beside the probabilities instead of refused."""
         check_is_fitted(self)
-        return self.model_.annotate(detached(X), choose_device(self.device), listener)
+        return self.model_.annotate(
+            [X] if isinstance(X, Image.Image) else detached(X), choose_device(self.device), listener
+        )
 
     def predict_proba(self, X: Any) -> np.ndarray:
         probabilities, unreadable = self.annotate(X)
@@ -163,6 +166,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if missing is None and PLACEHOLDERS.isdisjoint(map(class_key, self.classes_)):
             refuse_placeholders(classes, labels)
         guesses, truths = (np.array(list(map(class_key, names))) for names in (predicted, classes))
+        if set(truths).isdisjoint(map(class_key, self.classes_)):
+            raise InputError(f"No label is among the model's classes, {first_few(map(repr, self.classes_.tolist()))}.")
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(guesses[places] == truths[labels[known]], weights=weights))
 

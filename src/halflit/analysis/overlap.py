@@ -10,6 +10,7 @@ from halflit.analysis.sample import shuffled
 from halflit.support.rows import Rows, pieces_of
 
 POOL_ROWS = 2000
+COMMON = 10  # labelled copies, which with no pool show that repeats are natural
 
 
 def row_keys(pieces: Iterable[Tensor]) -> np.ndarray:
@@ -19,11 +20,9 @@ def row_keys(pieces: Iterable[Tensor]) -> np.ndarray:
 
 
 def trained_keys(rows: Rows, labels: np.ndarray) -> np.ndarray:
-    """Of the labelled rows. One that the pool has too is left out, as repeats are then the nature of the data.
-
-    With no pool to show that, so is one that is labelled more than once.
-    """
+    """Of the labelled rows, but for those that repeat by the nature of the data. One copy in the pool may be itself."""
     keys, counts = np.unique(row_keys(pieces_of(rows, np.flatnonzero(labels >= 0))), return_counts=True)
     if not len(pool := np.sort(shuffled(np.flatnonzero(labels < 0), POOL_ROWS))):
-        return keys[counts == 1]
-    return np.setdiff1d(keys, row_keys(pieces_of(rows, pool)))
+        return keys[counts < COMMON]
+    others, counts = np.unique(row_keys(pieces_of(rows, pool)), return_counts=True)
+    return np.setdiff1d(keys, others[counts > 1])

@@ -31,6 +31,8 @@ def nameless(items: list[Any]) -> pd.DataFrame:
 
 def detached(X: Any) -> Any:
     """A tensor as an array, though it be on a device or need gradients. Anything else stays as it is."""
+    if isinstance(X, list | tuple) and len(X) and hasattr(X[0], "detach"):
+        return list(map(detached, X))
     if hasattr(X, "detach"):
         return (X.float() if X.is_floating_point() and X.element_size() < 4 else X).detach().cpu().numpy()
     return X

@@ -13,6 +13,7 @@ from halflit.progress import SILENT, Listener
 
 CHUNK = 256
 WORTH_PROCESSES = 20_000  # small images hold the interpreter lock, but a process takes half a second to start
+LEVELS_SAMPLE, STRAY_PIXELS, NO_DATA = 20_000, 0.01, 1e30  # a few dead or saturated pixels do not set the range
 
 Levels = Sequence[float] | None  # black and white in images of over 8 bits; None is the whole range of their type
 
@@ -30,16 +31,20 @@ def sizes(files: Sequence[File]) -> list[tuple[int, int]]:
 
 def levels_of(files: Sequence[File]) -> Levels:
     """The range that these images use. A 12-bit scan in a 16-bit file would otherwise be nearly black."""
-    ends, whites = [], set()
+    samples, whites = [], set()
     for file in files:
         with suppress(Exception), _open(file.content) as image:
             if white := _white(image):
-                values = np.asarray(image)
-                ends += [float(end(values[np.isfinite(values)])) for end in (np.min, np.max)]
+                values = np.asarray(image).ravel()[:: image.width * image.height // LEVELS_SAMPLE + 1].astype(float)
+                samples.append(values[abs(values) < NO_DATA])
                 whites.add(white)
-    if not ends or (len(whites) == 1 and min(ends) >= 0 and max(ends) <= min(whites) < 2 * np.ptp(ends)):
+    if not len(values := np.concatenate([[], *samples])):
         return None
-    return (min(ends), max(ends)) if np.ptp(ends) else None
+    low, high = np.quantile(values, [STRAY_PIXELS, 1 - STRAY_PIXELS], method="nearest")
+    reach = 2 * (high - low) or np.inf
+    low, high = (float(end(values[(values >= low - reach) & (values <= high + reach)])) for end in (np.min, np.max))
+    fills_its_type = len(whites) == 1 and low >= 0 and high <= min(whites) < 2 * (high - low)
+    return None if fills_its_type or low == high else (low, high)
 
 
 def have_pages(files: Sequence[File]) -> bool:

@@ -10,8 +10,11 @@ from halflit.data.numbers import as_numbers
 from halflit.errors import InputError
 
 PLACEHOLDERS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-1"}
-# Such a name is as often a class, unless most rows have it.
-MAYBE_POOL = re.compile(r"-+|un(known|sorted|classified|tagged|annotated)|not?.?label\w*|to.?(do|label|sort)|tbd|pool")
+SELDOM_A_CLASS = re.compile(
+    r"nan|<na>|#(ref|value|div/0|num|null)!?|#name\?|to.?do|tbd|(not?|needs?|to|to.be).?label\w*"
+)
+MAYBE_POOL = re.compile(r"-+|-100|-9{2,}|un(known|sorted|classified|tagged|annotated|supervised)|to.?sort|pool")
+SEPARATOR = re.compile(r"[;,|]|(?<=\w{3}) ?[/+&#] ?(?=\w{3})")
 FEWEST_MEASUREMENTS = 10
 
 
@@ -20,7 +23,8 @@ def refuse_placeholders(classes: np.ndarray, labels: np.ndarray) -> None:
     blanks, *counts = np.bincount(labels + 1, minlength=len(classes) + 1).tolist()
     for name, count in zip(map(str, classes), counts, strict=True):
         key = class_key(name)
-        if count > blanks and (key in PLACEHOLDERS or (MAYBE_POOL.fullmatch(key) and 2 * count > len(labels))):
+        is_odd = SELDOM_A_CLASS.fullmatch(key) or (MAYBE_POOL.fullmatch(key) and 2 * count > len(labels))
+        if (key in PLACEHOLDERS and count > blanks) or (is_odd and len(classes) > 2):
             raise InputError(
                 f"The data has {blanks or 'no'} blank labels, but some are {name!r}. If that marks unlabelled rows, "
                 f"add --missing-label={name!r}, or rename such a subfolder to unlabelled. If it is a class, add "
@@ -31,14 +35,18 @@ def refuse_placeholders(classes: np.ndarray, labels: np.ndarray) -> None:
 def refuse_doubtful_classes(classes: np.ndarray, labels: np.ndarray) -> None:
     if len(classes) == 1:
         raise InputError(f"The labels hold only one class, {str(classes[0])!r}. Label rows of at least two.")
-    parts = {str(name): [class_key(part.strip("[] ")) for part in re.split("[;,|]", str(name))] for name in classes}
-    singles = {own[0] for own in parts.values() if len(own) == 1}
-    for name, own in parts.items():
-        if len(set(own)) > 1 and singles.issuperset(own):
+    keys = set(map(class_key, classes))
+    for name in map(str, classes):
+        known = [class_key(part.strip("[] ")) in keys for part in SEPARATOR.split(name)]
+        if len(known) > 1 and (all(known) or (any(known) and ";" in name)) and not name.endswith((";", ",")):
             raise InputError(f"The label {name!r} names several classes, and each row takes one label. Choose one.")
-    if len(classes) >= FEWEST_MEASUREMENTS and (np.bincount(labels[labels >= 0]) == 1).mean() >= 0.8:
-        numbers = as_numbers(pd.Series(list(parts)))[0]
-        if np.isfinite(numbers).all() and ((numbers % 1).any() or np.ptp(numbers) > 2 * len(numbers)):
+        if len(name) > 3 and name.endswith("?") and class_key(name[:-1]) in keys:
+            raise InputError(f"The label {name!r} is a doubtful {name[:-1]!r}. Decide it, or leave it blank.")
+    if len(classes) >= FEWEST_MEASUREMENTS and np.median(counts := np.bincount(labels[labels >= 0])) <= 2:
+        numbers = (numbers := as_numbers(pd.Series(classes.astype(str)))[0])[np.isfinite(numbers)]
+        are_many = len(numbers) >= 2 * FEWEST_MEASUREMENTS and (counts == 1).mean() >= 0.8
+        are_amounts = (numbers % 1).any() or (are_many and np.ptp(numbers) > 2 * len(numbers))
+        if are_amounts and len(numbers) >= 0.9 * len(classes):
             raise InputError(
                 f"The labels are numbers that seldom repeat, such as {classes[0]}, so they look like measurements. "
                 "halflit does no regression: group them into classes. If they are classes, give them names."

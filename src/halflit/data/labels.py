@@ -13,7 +13,7 @@ from halflit.data.frames import objects
 from halflit.errors import InputError, first_few
 from halflit.progress import SILENT, Listener
 
-UNLABELLED = re.compile(r"unlabell?ed([ _-]?\w+)?|unsup(ervised)?")
+UNLABELLED = re.compile(r"[\W_]*un\W?labell?ed.*|unsup")
 
 
 def label_text(value: Any) -> str | None:
@@ -45,6 +45,7 @@ def class_numbers(y: Any, missing_label: Any = None, listener: Listener = SILENT
     """The sorted classes, each under its most common spelling, and each row's class number, or -1."""
     from sklearn.utils import column_or_1d  # each process that decodes images imports this package
 
+    y = y.tolist() if np.ma.isMaskedArray(y) else y  # which gives None for what is masked
     values = np.asarray(y) if hasattr(y, "__array__") else np.array(y, dtype=object)
     values = column_or_1d(values, warn=True) if values.shape[1:] == (1,) else values
     if values.ndim != 1:
@@ -54,9 +55,9 @@ def class_numbers(y: Any, missing_label: Any = None, listener: Listener = SILENT
     numbers, distinct = pd.factorize(values)  # None and NaN become -1
     blanks, *counts = np.bincount(numbers + 1, minlength=1).tolist()
     top = np.iinfo(values.dtype).max if values.dtype.kind == "u" and missing_label is None else None
-    if top and 2 * (values == top).sum() > len(values):
+    if top and top in distinct and len(distinct) > 2 and top - 1 not in distinct:
         raise InputError(
-            f"Most labels are {top}, which is -1 as {values.dtype}. If that marks unlabelled rows, add "
+            f"Some labels are {top}, which is -1 as {values.dtype}. If that marks unlabelled rows, add "
             f"--missing-label={top}. If it is a class, add --missing-label=''. In Python, that is missing_label."
         )
     spellings: dict[str, Counter[Any]] = defaultdict(Counter)
@@ -101,8 +102,9 @@ def _is_class(key: str, missing_label: Any) -> bool:
 
 
 def _bare(text: str) -> str:
-    """Without quotes around it, a spreadsheet's apostrophe before it, or a stop after it."""
-    return re.sub(r"^'(?=.)|(?<=\w)[.,;]$", "", re.sub(r"^(['\"])(.+)\1$", r"\2", text))
+    """Without quotes or a list around it, a spreadsheet's apostrophe before it, or a stop after it."""
+    text = re.sub(r"^(['\"])(.+)\1$", r"\2", re.sub(r"""^\[(['"][^,]+['"])\]$""", r"\1", text))
+    return re.sub(r"^'(?=.)|(?<=\w)[.,;]$|(?<=\w{3})!$|[\u200b\ufeff]", "", text)
 
 
 def hide_labels(labels: np.ndarray, per_class: int, seed: int) -> np.ndarray:

@@ -15,7 +15,8 @@ from halflit.progress import SILENT, Listener
 
 FEWEST_UNLABELLED = 10  # fewer cells than this may all be blank by chance
 POOL_ROWS = 5000
-RARE, BY_CHANCE = 0.1, 0.001
+RARE, BY_CHANCE = 0.2, 0.001
+STRAY_NOTES, STRAY_SHARE = 2, 0.002  # in the pool; more may be the mark of a rare class
 
 
 def without_leaks(
@@ -25,14 +26,14 @@ def without_leaks(
     known, kept = labels >= 0, dict(columns)
     pool = np.flatnonzero(~known)
     rows = np.concatenate([np.flatnonzero(known), pool[:: len(pool) // POOL_ROWS + 1]])
+    has_pool = len(pool) >= FEWEST_UNLABELLED
     signs = {
         "they repeat the label": lambda column: (
             _is_named_after(column.name, label) and _pairs_off(column.cells[known], labels[known])
         ),
-        "only labelled rows fill them in": lambda column: (
-            len(pool) >= FEWEST_UNLABELLED
-            and not column.is_blank.all()
-            and (column.is_blank[pool].all() or _stands_out(_codes(column, rows), labels[rows]))
+        "only labelled rows fill them in": lambda column: has_pool and _is_filled_only(~column.is_blank, known),
+        "only labelled rows vary in them": lambda column: (
+            has_pool and not column.is_blank.all() and _stands_out(_codes(column, rows), labels[rows])
         ),
     }
     for why, shows in signs.items():
@@ -41,6 +42,13 @@ def without_leaks(
             listener.warn(f"Columns left out, as {why}: {first_few(names)}. Naming them in --columns keeps them.")
             kept = {name: column for name, column in kept.items() if name not in names}
     return kept
+
+
+def _is_filled_only(filled: np.ndarray, known: np.ndarray) -> bool:
+    own, strays, pool = filled[known].sum(), filled[~known].sum(), (~known).sum()
+    if not own or not strays or strays > max(STRAY_NOTES, STRAY_SHARE * pool):
+        return bool(own and not strays)
+    return bool(bdtrc(own - 1, known.sum(), strays / pool) < BY_CHANCE**2)
 
 
 def _codes(column: Column, rows: np.ndarray) -> np.ndarray:
@@ -62,7 +70,8 @@ def _stands_out(codes: np.ndarray, labels: np.ndarray) -> bool:
     if (rate := (differs[~known].sum() + 1) / (len(pool) + 1)) > RARE:
         return False
     counts, sizes = np.bincount(labels[known], differs[known]), np.bincount(labels[known])
-    return bool(((counts > 5 * rate * sizes) & (bdtrc(counts - 1, sizes, rate) < BY_CHANCE)).all())
+    shown = ((counts > 4 * rate * sizes) & (bdtrc(counts - 1, sizes, rate) < BY_CHANCE))[sizes > 2]
+    return len(shown) > 1 and bool(shown.all())
 
 
 def _is_named_after(name: str, label: str) -> bool:

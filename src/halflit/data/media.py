@@ -130,7 +130,7 @@ def opened(content: Content) -> Any:
 def _medium(file: File) -> Medium | None:
     if not isinstance(file.content, Path | bytes):
         return "image"
-    if isinstance(file.content, Path) and (medium := medium_by_name(file.content.name)):
+    if medium := medium_by_name(file.name):
         return medium
     with suppress(Exception), opened(file.content) as stream, Image.open(stream, formats=IMAGE_FORMATS):
         return "image"

@@ -1,8 +1,10 @@
 """Finding the files that a table names, where they lie in another folder or their names lack the extension."""
 
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
@@ -10,6 +12,7 @@ from halflit.data.media import medium_by_name
 from halflit.errors import InputError
 
 DEPTH, MOST_ENTRIES = 3, 2_000_000  # a table may lie in a home folder
+GLANCE = 200
 
 
 def find_media(names: Sequence[str | None], root: Path, table: Path) -> list[Path | None] | None:
@@ -21,7 +24,8 @@ def find_media(names: Sequence[str | None], root: Path, table: Path) -> list[Pat
         if medium_by_name(name) != "text":  # a text beside an image is a note on it
             index[name.rpartition(".")[0]].append(path)
     typed = [PurePosixPath((name or "").strip().replace("\\", "/")) for name in names]
-    found = [index.get(name.name, []) for name in typed]
+    # Label Studio puts a hash before the name of an upload.
+    found = [index.get(name.name) or index.get(re.sub("^[0-9a-f]{8}-", "", name.name), []) for name in typed]
     if 2 * sum(map(bool, found)) <= sum(map(bool, names)):
         return None
     votes = Counter(path.rpartition("/")[0] for paths in found for path in paths)
@@ -30,7 +34,7 @@ def find_media(names: Sequence[str | None], root: Path, table: Path) -> list[Pat
         folder = path.rpartition("/")[0]
         return (
             f"/{folder}".endswith(f"/{name.parent}"),
-            table.name.partition(".")[0] in folder.split("/"),
+            table.name.partition(".")[0] in re.split(r"[\W_]", folder),
             votes[folder],
         )
 
@@ -41,8 +45,16 @@ def find_media(names: Sequence[str | None], root: Path, table: Path) -> list[Pat
     return [root / paths[0] if paths else None for paths in found]
 
 
-def _entries(root: Path) -> Iterator[str]:
-    for parent, folders, names in os.walk(root, followlinks=True):
-        parts = Path(parent).relative_to(root).parts
-        folders[:] = sorted(name for name in folders if name[0] not in "._" and len(parts) < DEPTH)
-        yield from ("/".join([*parts, name]) for name in names if not name.startswith("."))
+def shows_any(names: Collection[str], root: Path) -> bool:
+    """A quick look at the first files of each folder."""
+    seen = filter(medium_by_name, islice(_entries(root, GLANCE), GLANCE**2))
+    return any(PurePosixPath(path).stem in names for path in seen)
+
+
+def _entries(folder: Path, most: int | None = None, depth: int = DEPTH) -> Iterator[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in (entry for entry in islice(entries, most) if not entry.name.startswith((".", "__"))):
+            if not entry.is_dir():
+                yield entry.name
+            elif depth:
+                yield from (f"{entry.name}/{path}" for path in _entries(Path(entry), most, depth - 1))

@@ -11,7 +11,7 @@ import pandas as pd
 from halflit.data.examples import Examples, Layout
 from halflit.data.frames import check_table, find_column, holds_files, id_text, is_blank, named, objects, sample_of
 from halflit.data.media import File, as_file
-from halflit.data.media_search import find_media
+from halflit.data.media_search import find_media, shows_any
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
@@ -76,7 +76,7 @@ def _file_columns(
     folders = {origin: Path(layout.media or origin.parent) for origin in set(origins)}
     found, root = {}, folders[origins[0]]
     for name, column in table.select_dtypes(exclude="float").items() if layout.media != "none" else ():
-        if not (named_in_full := holds_files(column)) and not _may_hold_stems(column, table, layout):
+        if not (named_in_full := holds_files(column)) and not _may_hold_stems(column, table, layout, root):
             continue
         cells = _cells(column, None)
         cells = cells if named_in_full else objects([cell if cell is None else str(cell) for cell in cells])
@@ -100,13 +100,16 @@ def _file_columns(
     return found
 
 
-def _may_hold_stems(column: pd.Series, table: pd.DataFrame, layout: Layout) -> bool:
+def _may_hold_stems(column: pd.Series, table: pd.DataFrame, layout: Layout, root: Path) -> bool:
     """Whether it is worth looking for files of these names, with any extension."""
-    if not (layout.media or table.shape[1] == 1 or FILE_NAME.search(str(column.name))):
+    is_likely = layout.media or table.shape[1] == 1 or FILE_NAME.search(str(column.name))
+    if not is_likely and column.name != find_column(table, layout.id or "id"):
         return False
     sample = sample_of(column, 100)
     is_short = all(isinstance(cell, str | int) and len(str(cell).split()) == 1 for cell in sample)
-    return is_short and 2 * sample.nunique() > len(sample)
+    if not is_short or 2 * sample.nunique() <= len(sample):
+        return False
+    return bool(is_likely) or shows_any(set(column.astype(str)), root)
 
 
 def _heads_itself(labels: pd.Series, header: Iterable[str]) -> bool:

@@ -1,5 +1,6 @@
 """Bytes to text."""
 
+import re
 import unicodedata
 from os import SEEK_END
 from typing import Any
@@ -18,7 +19,8 @@ def decode_text(content: bytes) -> str:
     found = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=ENCODINGS, prefer_superset=True)
     text, as_utf8 = content.decode(found["encoding"] or "utf-8"), content.decode("utf-8", "replace")
     strays, beyond_ascii = as_utf8.count("\ufffd"), len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
-    if text != as_utf8.removeprefix("\ufeff") and 0 < 4 * strays <= beyond_ascii:  # one stray byte would garble all
+    is_garbled = 4 * strays <= beyond_ascii or re.search("Ã[¡-¿]|â€", text)
+    if strays and is_garbled and text != as_utf8.removeprefix("\ufeff"):  # one stray byte would spoil all the rest
         line = as_utf8.count("\n", 0, as_utf8.index("\ufffd")) + 1
         raise UnicodeError(f"line {line} is not UTF-8, as the others are")
     return text

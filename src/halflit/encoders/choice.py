@@ -14,7 +14,7 @@ from halflit.data.audio import durations
 from halflit.data.column import Column, columns_of
 from halflit.data.frames import NAMELESS, as_frame, is_image_array, nameless, sample_of
 from halflit.data.images import decode, have_pages, levels_of
-from halflit.data.kinds import UNUSED, Kind, as_files, kinds_of
+from halflit.data.kinds import UNUSED, Kind, as_files, kind_of, kinds_of
 from halflit.data.limits import SECONDS_HEARD
 from halflit.data.media import PLURALS, Medium
 from halflit.encoders.columns import PLAIN, EmbeddingColumn, Words
@@ -73,9 +73,11 @@ def choose_encoder(
         _named_snapshots(encoder, {}, finetune)
         return EncoderChoice("vectors", (), lambda listener, device: Vectors.fit(X))
     columns = (configure(ColumnSettings(), settings),) if len(table) > 1 else ()
-    keep_ids = bool(dataset.layout.inputs) or any(part.keep_ids for part in columns)  # a named column is always used
+    keep_ids = any(part.keep_ids for part in columns)
     ids: Any = {dataset.id_column: "id"} if dataset.id_column and not (keep_ids and dataset.id_column in table) else {}
     found = ids | kinds_of({name: table[name] for name in table if name not in ids}, keep_ids=keep_ids)
+    if dataset.layout.inputs:  # a named column is always used
+        found |= {name: kind_of(table[name], keep_ids=True) for name, kind in found.items() if kind == "id"}
     kinds = _files_only(found) if encoder == "none" else found
     _announce(kinds, found, listener)
     used = {name: kind for name, kind in kinds.items() if kind not in UNUSED}

@@ -13,6 +13,7 @@ from halflit.data import Examples, Layout, read
 from halflit.data.frames import NAMELESS
 from halflit.data.labels import class_key
 from halflit.data.media import name_skipped, refuse_unreadable
+from halflit.data.reading import Role
 from halflit.encoders import Table
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
@@ -39,7 +40,7 @@ def predict(
     """Write a prediction for every row of `data`, and return how many there are."""
     check_destination(out, overwrite, [data])
     model = Model.load(run, encoder)
-    examples = _read_as_trained(data, layout, model, listener)
+    examples = _read_as_trained(data, layout, model, "new", listener)
     predictions = model.annotate(examples.inputs, choose_device(device), listener)
     name_skipped(predictions.unreadable, listener)
     write_table(prediction_table(examples.ids, model.classes, predictions, probabilities=probabilities), out)
@@ -50,7 +51,7 @@ def evaluate(
     run: Path, data: Path, *, layout: Layout, device: str, encoder: str | None, listener: Listener
 ) -> dict[str, Any]:
     model = Model.load(run, encoder)
-    labelled = _read_as_trained(data, layout, model, listener).labelled()
+    labelled = _read_as_trained(data, layout, model, "scored", listener).labelled()
     if set(map(class_key, model.classes)).isdisjoint(map(class_key, set(labelled.labels))):
         known = first_few(map(repr, model.classes.tolist()))
         raise InputError(f"No label in {data} is among the model's classes, {known}. Its labels may be hidden.")
@@ -78,12 +79,12 @@ def score(
     return result
 
 
-def _read_as_trained(path: Path, given: Layout, model: Model, listener: Listener) -> Examples:
+def _read_as_trained(path: Path, given: Layout, model: Model, role: Role, listener: Listener) -> Examples:
     """Columns keep the roles they had in training, unless the command names others."""
     layout = replace(model.layout, **{role: name for role, name in vars(given).items() if name is not None})
     columns = model.encoder.columns if isinstance(model.encoder, Table) else []
     words = [column.name for column in columns if column.kind != "number"]
-    examples = read(path, layout, listener, model.encoder.column_names or [NAMELESS], words)
+    examples = read(path, layout, listener, model.encoder.column_names or [NAMELESS], words, role)
     if len(given.inputs or ()) == len(model.encoder.column_names) == 1 and isinstance(examples.inputs, pd.DataFrame):
         return replace(examples, inputs=examples.inputs.set_axis(model.encoder.column_names, axis=1))
     return examples

@@ -1,12 +1,13 @@
 """The files that a training command is given, read and checked before any training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from halflit.data import Dataset, Examples, Layout, read
+from halflit.data import Dataset, Examples, File, Layout, read
 from halflit.data.media import refuse_unreadable
+from halflit.data.reading import Role
 from halflit.encoders.unreadable import find_unreadable
-from halflit.progress import Listener
+from halflit.progress import SILENT, Listener
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,25 @@ class Sources:
         rows = read(self.data, self.layout, listener)
         rows.require_labels()
         if self.unlabelled:
-            rows = rows.with_pool(read(self.unlabelled, rows.layout, listener, rows.columns, rows.words))
+            rows = rows.with_pool(_read_beside(self.unlabelled, rows, "pool", listener))
         validation, test = (_read_held_out(path, rows, listener) for path in (self.validation, self.test))
         checks = (validation.inputs, validation.labels) if validation else None
         return Dataset.of(rows.inputs, rows.labels, checks, rows.layout, listener, rows), test
 
 
+def _read_beside(path: Path, training: Examples, role: Role, listener: Listener) -> Examples:
+    """--media is DATA's. Another table's files may have the same names, so they are sought there only last."""
+    layout = training.layout.knowing(set(training.labels))
+    if layout.media not in (None, "none"):
+        own = read(path, replace(layout, media=None), SILENT, training.columns, training.words, role)
+        if any(isinstance(cell, File) for name in own.words for cell in own.inputs[name][:100]):
+            layout = replace(layout, media=None)
+    return read(path, layout, listener, training.columns, training.words, role)
+
+
 def _read_held_out(path: Path | None, training: Examples, listener: Listener) -> Examples | None:
     if not path:
         return None
-    layout = training.layout.knowing(set(training.labels))
-    held_out = read(path, layout, listener, training.columns, training.words).labelled().in_form_of(training)
+    held_out = _read_beside(path, training, "scored", listener).labelled().in_form_of(training)
     refuse_unreadable(find_unreadable(held_out.inputs))
     return held_out

@@ -17,7 +17,7 @@ from halflit.data.formats.wide import WIDE, with_numbers_parsed
 from halflit.data.frames import find_column
 from halflit.data.text import decode_text
 from halflit.errors import InputError
-from halflit.progress import Listener
+from halflit.progress import SILENT, Listener
 
 SNIFFED = 20_000  # characters
 FORMULA = r"[=+\-@\t\r]"  # how a cell begins that a spreadsheet would run
@@ -53,7 +53,9 @@ def read_delimited(
     limits.check_columns(max(map(len, head), default=0), path)
     longest = max((len(cell) for row in head for cell in row), default=0)
     limits.require_within(limits.CHARACTERS, longest, f"A cell near the top of {path}", "characters", "Shorten it.")
-    header = 0 if layout.no_header else find_header(path, head, expected, listener)
+    header = find_header(path, head, (), SILENT) if layout.no_header else find_header(path, head, expected, listener)
+    if layout.no_header:  # a row with blanks is data too
+        header = next(row for row, cells in enumerate(head) if len(cells) == len(head[header]))
     if len(head[header]) == 1:  # then a comma in a cell is part of it
         delimiter = NO_DELIMITER
     has_points = delimiter == "," or (delimiter != ";" and layout.decimal != "," and "," not in text)
@@ -84,7 +86,7 @@ def read_delimited(
     if quoting != csv.QUOTE_NONE and '"' in text and len(grid) < text.strip().count("\n") + 1 - header:
         _refuse_open_quotes(path, lines, delimiter)
     if layout.no_header:
-        return numbered(path, grid, listener), delimiter
+        return numbered(path, grid.iloc[:, : len(head[header])], listener), delimiter
     names = grid.iloc[0].tolist()
     body = with_numbers_parsed(grid[1:], names, words) if is_wide else grid[1:]
     table = below_header(path, names, body, listener)

@@ -25,7 +25,7 @@ def list_files(folder: Path) -> list[str]:
     return sorted(found)
 
 
-def read_folder(folder: Path, files: list[str], listener: Listener) -> Examples:
+def read_folder(folder: Path, files: list[str], listener: Listener, above_classes: str = "") -> Examples:
     """The files of the most common medium. Texts beside as many images or sounds are taken for notes on those."""
     media = {name: medium_by_name(name) for name in files}
     counts = Counter(medium for medium in media.values() if medium)
@@ -39,7 +39,7 @@ def read_folder(folder: Path, files: list[str], listener: Listener) -> Examples:
     return Examples(
         source=folder,
         inputs=nameless([File(f"{folder}/{shown}", folder / name) for name, shown in zip(names, ids, strict=True)]),
-        labels=objects([_class_of(name) for name in ids]),
+        labels=objects([_class_of(name.removeprefix(above_classes)) for name in ids]),
         ids=objects(ids),
         why_unlabelled="Put a few files of each class in a subfolder named after it.",
     )

@@ -36,9 +36,8 @@ def find_header(path: Path, head: Sequence[Sequence[Any]], expected: Collection[
 
 
 def numbered(path: Path, body: pd.DataFrame, listener: Listener) -> pd.DataFrame:
-    """A table with no header. Its columns are named 1, 2, 3 and so on."""
-    table = below_header(path, [""] * body.shape[1], body, listener)
-    return table.set_axis([str(number + 1) for number in range(table.shape[1])], axis=1)
+    """A table with no header. Its columns are named 1, 2, 3 and so on, the empty ones too."""
+    return below_header(path, range(1, body.shape[1] + 1), body, listener)
 
 
 def below_header(path: Path, header: Sequence[Any], body: pd.DataFrame, listener: Listener) -> pd.DataFrame:

@@ -40,7 +40,8 @@ def _from_label_studio(task: dict) -> dict:
         return task
     done = (annotation for annotation in task.get("annotations", []) if not annotation.get("was_cancelled"))
     results = (result.get("value", {}) for annotation in done for result in annotation.get("result", []))
-    choices = dict.fromkeys(choice for value in results for choice in value.get("choices", []))
+    found = ([*value.get("choices", []), *(path[-1] for path in value.get("taxonomy", []))] for value in results)
+    choices = dict.fromkeys(choice for own in found for choice in own)
     return (
         {name: task[name] for name in task.keys() & {"id"}}
         | task["data"]
