@@ -359,6 +359,13 @@ def test_the_pool_s_table_finds_its_own_files_whatever_media_says(here):
     assert [file.content.parent.name for file in found.inputs["id"]] == ["train_images"] * 12 + ["test_images"] * 12
 
 
+def test_files_that_share_a_table_s_ids_are_mentioned_and_not_used(tmp_path):
+    loose_images(tmp_path / "scans")
+    mixed_table().assign(id=range(60)).to_csv(tmp_path / "table.csv", index=False)
+    assert "id" not in read(tmp_path / "table.csv", listener=(notices := Notices())).columns
+    assert f"--media {tmp_path / 'scans'}" in notices.text
+
+
 def test_a_txt_table_predicts_as_a_table_and_lines_join_a_folder(halflit, here):
     reviews().to_csv("table.txt", sep="\t", index=False)
     halflit("fit", "table.txt", *QUICK, "--out", "run")

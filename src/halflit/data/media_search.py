@@ -45,10 +45,10 @@ def find_media(names: Sequence[str | None], root: Path, table: Path) -> list[Pat
     return [root / paths[0] if paths else None for paths in found]
 
 
-def shows_any(names: Collection[str], root: Path) -> bool:
-    """A quick look at the first files of each folder."""
+def first_home(names: Collection[str], root: Path) -> Path | None:
+    """A folder with a file of one of these names, from a glance at the first files of each."""
     seen = filter(medium_by_name, islice(_entries(root, GLANCE), GLANCE**2))
-    return any(PurePosixPath(path).stem in names for path in seen)
+    return next(((root / path).parent for path in seen if PurePosixPath(path).stem in names), None)
 
 
 def _entries(folder: Path, most: int | None = None, depth: int = DEPTH) -> Iterator[str]:

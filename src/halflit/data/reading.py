@@ -157,7 +157,14 @@ def _has_header(path: Path, names: list[str], layout: Layout) -> bool:
 
 
 def _as_examples(path: Path, table: Any, origins: list[Path], request: _Request) -> Examples:
-    return as_examples(path, table, origins, request.layout, request.listener, is_training=request.role == "training")
+    return as_examples(
+        path,
+        table,
+        origins,
+        request.layout,
+        request.listener,
+        () if request.role == "training" else request.expected or [NAMELESS],
+    )
 
 
 def _refuse_mixed_splits(folder: Path, names: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from halflit.data.examples import Examples, Layout
 from halflit.data.frames import check_table, find_column, holds_files, id_text, is_blank, named, objects, sample_of
 from halflit.data.media import File, as_file
-from halflit.data.media_search import find_media, shows_any
+from halflit.data.media_search import find_media, first_home
 from halflit.errors import InputError, first_few
 from halflit.progress import Listener
 
@@ -19,9 +19,14 @@ FILE_NAME = re.compile(r"(?i)file|image|img|photo|picture|clip|audio|sound|fname
 
 
 def as_examples(
-    source: Path, table: pd.DataFrame, origins: Sequence[Path], layout: Layout, listener: Listener, *, is_training: bool
+    source: Path,
+    table: pd.DataFrame,
+    origins: Sequence[Path],
+    layout: Layout,
+    listener: Listener,
+    expected: Collection[str],
 ) -> Examples:
-    """`origins` has the file of each row. Paths in cells are relative to it."""
+    """`origins` has the file of each row. Paths in cells are relative to it. Training data has nothing `expected`."""
     if not len(table):
         raise InputError(f"{source} has no rows.")
     table.columns = named(table.columns)
@@ -35,7 +40,7 @@ def as_examples(
         raise InputError(f"The heading {label!r} of {source} is a label too. If it has no header, add --no-header.")
 
     inputs = table[chosen_columns(source, table, layout, label, listener)].copy(deep=False)
-    files = _file_columns(inputs, origins, layout, listener, is_training)
+    files = _file_columns(inputs, origins, layout, listener, expected)
     for name, cells in files.items():
         inputs[name] = cells
     only_names = identifier in inputs and identifier not in files and not layout.inputs and inputs.shape[1] > 1
@@ -71,12 +76,17 @@ def chosen_columns(
 
 
 def _file_columns(
-    table: pd.DataFrame, origins: Sequence[Path], layout: Layout, listener: Listener, is_training: bool
+    table: pd.DataFrame, origins: Sequence[Path], layout: Layout, listener: Listener, expected: Collection[str]
 ) -> dict[str, np.ndarray]:
     folders = {origin: Path(layout.media or origin.parent) for origin in set(origins)}
-    found, root = {}, folders[origins[0]]
+    found, root, identifier = {}, folders[origins[0]], find_column(table, layout.id or "id")
     for name, column in table.select_dtypes(exclude="float").items() if layout.media != "none" else ():
-        if not (named_in_full := holds_files(column)) and not _may_hold_stems(column, table, layout, root):
+        is_id = name == identifier
+        is_likely = layout.media or table.shape[1] == 1 or FILE_NAME.search(name) or (is_id and name in expected)
+        if not (named_in_full := holds_files(column)) and not (is_likely and _may_hold_stems(column)):
+            # Beside other columns, ids may match a folder's names by chance.
+            if is_id and not expected and (home := first_home(set(column.astype(str)), root)):
+                listener.warn(f"Files in {home} are named after the ids. To learn from them, add --media {home}.")
             continue
         cells = _cells(column, None)
         cells = cells if named_in_full else objects([cell if cell is None else str(cell) for cell in cells])
@@ -92,7 +102,7 @@ def _file_columns(
             listener.notice(f"The column {name!r} names files such as {next(filter(None, paths))}.")
             pairs = zip(paths, files, strict=True)
             found[name] = objects([File(str(path), path) if path else file for path, file in pairs])
-        elif named_in_full and is_training:
+        elif named_in_full and not expected:
             raise InputError(
                 f"The column {name!r} names files that are not there, such as {next(filter(None, files)).name}. Name "
                 "their folder with --media FOLDER, or add --media none to learn from the other columns."
@@ -100,16 +110,10 @@ def _file_columns(
     return found
 
 
-def _may_hold_stems(column: pd.Series, table: pd.DataFrame, layout: Layout, root: Path) -> bool:
-    """Whether it is worth looking for files of these names, with any extension."""
-    is_likely = layout.media or table.shape[1] == 1 or FILE_NAME.search(str(column.name))
-    if not is_likely and column.name != find_column(table, layout.id or "id"):
-        return False
+def _may_hold_stems(column: pd.Series) -> bool:
     sample = sample_of(column, 100)
     is_short = all(isinstance(cell, str | int) and len(str(cell).split()) == 1 for cell in sample)
-    if not is_short or 2 * sample.nunique() <= len(sample):
-        return False
-    return bool(is_likely) or shows_any(set(column.astype(str)), root)
+    return is_short and 2 * sample.nunique() > len(sample)
 
 
 def _heads_itself(labels: pd.Series, header: Iterable[str]) -> bool:
