@@ -82,7 +82,7 @@ def _file_columns(
     found, root, identifier = {}, folders[origins[0]], find_column(table, layout.id or "id")
     for name, column in table.select_dtypes(exclude="float").items() if layout.media != "none" else ():
         is_id = name == identifier
-        is_likely = layout.media or table.shape[1] == 1 or FILE_NAME.search(name) or (is_id and name in expected)
+        is_likely = table.shape[1] == 1 or FILE_NAME.search(name) or (is_id and (layout.media or name in expected))
         if not (named_in_full := holds_files(column)) and not (is_likely and _may_hold_stems(column)):
             # Beside other columns, ids may match a folder's names by chance.
             if is_id and not expected and (home := first_home(set(column.astype(str)), root)):
