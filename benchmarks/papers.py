@@ -68,7 +68,7 @@ def plot(results, path):
     axes.plot(PUBLISHED.keys(), PUBLISHED.values(), "s--", color="C0", label="MixMatch with WRN-28-2, 4,000 labels")
     axes.plot([5, 8], [30, 30], "s--", color="C1", label="The same, 250 labels")
     axes.set(xscale="log", xlabel="Training compute, PFLOP", ylabel="CIFAR-10 test error, %", ylim=0)
-    axes.legend(frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)
 
 
